@@ -1,0 +1,1 @@
+"""Operators and keywords that providers have removed, rebuilt on what replaced them."""

@@ -1,0 +1,227 @@
+"""Clearing, marking and deleting: what people do to runs."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from backbeat.engine import instances, lifecycle, triggering
+from backbeat.engine.engine import Engine, require_run
+from backbeat.engine.step import Step
+from backbeat.engine.transition import transition
+from backbeat.errors import ConflictError, InvalidInputError, NotFoundError
+from backbeat.rules.graph import TaskKey
+from backbeat.rules.records import RunQuery
+from backbeat.rules.states import FAILED_TASK_STATES, FINISHED_RUN_STATES, RunState, TaskState
+from backbeat.rules.topology import Topology
+from backbeat.store import backfills, claims, dags, runs, signals, tasks
+from backbeat.store.runs import RunRow
+
+MARKABLE = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
+
+
+class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Some of a run's tasks. With neither ids nor a pattern, all of them."""
+
+    task_ids: tuple[str, ...] | None = None
+    pattern: str | None = None
+    """A regular expression, searched for in each task id."""
+    map_indexes: tuple[int, ...] | None = None
+    """Narrows the named tasks, and what follows them in their mapped group."""
+    upstream: bool = False
+    downstream: bool = False
+    only_failed: bool = False
+    only_running: bool = False
+
+
+class Touched(Struct, frozen=True):
+    """An instance that a clear or a mark changes, with the state that it had."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int
+    state: TaskState
+
+
+def clear(
+    engine: Engine, dag_id: str, query: RunQuery, selection: Selection, *, dry_run: bool, scope: str = ""
+) -> list[Touched]:
+    """Have tasks run again. Their earlier tries and logs are kept. A marker carries the clear on to another DAG."""
+    touched: dict[TaskKey, Touched] = {}
+    pending = deque((dag_id, run_pk, selection) for run_pk in _matching_runs(engine, dag_id, query, selection))
+    while pending:
+        owner, run_pk, wanted = pending.popleft()
+        with transition(engine, owner) as step:
+            if (run := step.tx.first(runs.GET, run_pk=run_pk)) is None:
+                continue
+            chosen = _select(step, run, wanted, with_setups=True)
+            # Markers may lead to one task by two ways, or round in a circle.
+            new = {key: one for one in chosen if (key := TaskKey(run_pk, one.task_id, one.map_index)) not in touched}
+            found = list(new.values())
+            touched.update(zip(new, _touched(run, found), strict=True))
+            pending += _beyond_markers(step, run, found, wanted)
+            if not dry_run and (found or wanted == Selection()):
+                clear_instances(step, run, found)
+                if scope:
+                    lifecycle.move_to_scope(step, [run.id], scope)
+    return list(touched.values())
+
+
+def clear_instances(step: Step, run: RunRow, found: list[tasks.Instance]) -> None:
+    _reset(step, run, found)
+    _reopen(step, run)
+
+
+def interrupt(engine: Engine, run: RunRow, key: TaskKey) -> None:
+    """Have a running task start again, at no cost in retries, once its worker has stopped it."""
+    with transition(engine, run.dag_id) as step:
+        found = step.tx.all(tasks.INSTANCES, **instances.within(run, key.task_id, (key.map_index, key.map_index)))
+        _reset(step, run, [each for each in found if each.state is TaskState.RUNNING])
+
+
+def rerun_regardless(engine: Engine, run: RunRow, conf: object) -> None:
+    """Run all of it again with this conf, paused or not."""
+    with transition(engine, run.dag_id) as step:
+        run = step.tx.one(runs.FORCE_WITH_CONF, run_pk=run.id, conf=triggering.encode_conf(step.dag, conf))
+        lifecycle.halt(step, run, "Its run was started again.", under_way=TaskState.FAILED)
+        lifecycle.end(step, run, RunState.FAILED, reason=None)
+        clear_instances(step, run, step.tx.all(tasks.OF_RUN, run_pk=run.id))
+
+
+def mark(
+    engine: Engine, dag_id: str, query: RunQuery, selection: Selection, state: TaskState, *, dry_run: bool
+) -> list[Touched]:
+    """Declare how tasks ended. Tasks below them that could not run for a failure get another look."""
+    if state not in MARKABLE:
+        raise InvalidInputError(f"A task can be marked {', '.join(MARKABLE)}, but not {state}.")
+    touched = []
+    for run_pk in _matching_runs(engine, dag_id, query, selection):
+        with transition(engine, dag_id) as step:
+            if (run := step.tx.first(runs.GET, run_pk=run_pk)) is None:
+                continue
+            found = [each for each in _select(step, run, selection) if each.state is not state]
+            touched += _touched(run, found)
+            if found and not dry_run:
+                lifecycle.force(step, run, found, state, "Marked as failed." if state is TaskState.FAILED else None)
+                below = step.topology(run).descendants(each.task_id for each in found)
+                blocked = (each for each in step.tx.all(tasks.OF_RUN, run_pk=run.id) if each.task_id in below)
+                clear_instances(step, run, [each for each in blocked if each.state is TaskState.UPSTREAM_FAILED])
+    return touched
+
+
+def mark_run(engine: Engine, dag_id: str, run_id: str, state: RunState) -> None:
+    """End a run now. Success marks all of its tasks so; failure stops those that have not ended."""
+    if state not in FINISHED_RUN_STATES:
+        raise InvalidInputError(f"A run can be marked success or failed, but not {state}. Clear it to run it again.")
+    with transition(engine, dag_id) as step:
+        run = require_run(step.tx, dag_id, run_id)
+        error = "Marked as failed." if state is RunState.FAILED else None
+        if error:
+            lifecycle.halt(step, run, "Its run was marked as failed.", under_way=TaskState.FAILED)
+        else:
+            others = (each for each in step.tx.all(tasks.OF_RUN, run_pk=run.id) if each.state is not TaskState.SUCCESS)
+            lifecycle.force(step, run, others, TaskState.SUCCESS, None)
+        lifecycle.end(step, run, state, reason=None, error=error)
+        lifecycle.review_following(step, run)
+
+
+def delete_run(engine: Engine, dag_id: str, run_id: str) -> None:
+    with transition(engine, dag_id) as step:
+        run = require_run(step.tx, dag_id, run_id)
+        if run.state is RunState.RUNNING:
+            raise ConflictError(f"Run {run_id!r} is running. Let it end, or mark it as failed, before deleting it.")
+        step.tx.send(runs.DELETE, run_pk=run.id)
+        step.tx.send(backfills.COMPLETE_IF_DONE, id=run.backfill_id)
+        lifecycle.review_following(step, run)
+        step.wake_schedulers()
+        step.tell_waiters()
+
+
+def delete_dag(engine: Engine, dag_id: str) -> None:
+    """Forget a DAG and all of its history. If its file is still there, it comes back as a new DAG."""
+    with transition(engine, dag_id) as step:
+        if runs.find(step.tx, RunQuery(dag_ids=(step.dag.dag_id,), states=(RunState.RUNNING,), limit=1)):
+            raise ConflictError(f"DAG {dag_id!r} has a run going. Let it end, or mark it as failed, first.")
+        step.tx.send(dags.DELETE, dag_id=dag_id)
+        step.tx.send(dags.DELETE_VERSIONS, dag_id=dag_id)
+        step.tx.send(signals.NOTIFY, channel=signals.Channel.FOLDER, payload=step.dag.filepath)
+
+
+def _matching_runs(engine: Engine, dag_id: str, query: RunQuery, selection: Selection) -> list[int]:
+    with transition(engine, dag_id) as step:
+        for run_id in query.run_ids or ():
+            require_run(step.tx, dag_id, run_id)
+        found = runs.find(step.tx, query)
+        versions = {step.dag.version_id, *(run.version_id for run in found if run.version_id)}
+        known = {task_id for version in versions for task_id in engine.topology(step.tx, version).tasks}
+    for task_id in selection.task_ids or ():
+        if task_id not in known:
+            raise NotFoundError.among("task", task_id, known, where=f"DAG {dag_id!r}")
+    return [run.id for run in found]
+
+
+def _select(step: Step, run: RunRow, selection: Selection, *, with_setups: bool = False) -> list[tasks.Instance]:
+    topology = step.topology(run)
+    named = _named(topology, selection)
+    chosen = set(named)
+    if selection.upstream:
+        chosen |= topology.ancestors(named)
+    if selection.downstream:
+        chosen |= topology.descendants(named)
+    if with_setups:
+        chosen |= topology.setups_and_teardowns(chosen)
+    groups = {topology.tasks[task_id].mapped_group for task_id in named} - {None}
+
+    def wanted(instance: tasks.Instance) -> bool:
+        narrowed = instance.task_id in named or topology.tasks[instance.task_id].mapped_group in groups
+        return (
+            (selection.map_indexes is None or not narrowed or instance.map_index in selection.map_indexes)
+            and (not selection.only_failed or instance.state in FAILED_TASK_STATES)
+            and (not selection.only_running or instance.state is TaskState.RUNNING)
+        )
+
+    found = [each for each in step.tx.all(tasks.OF_RUN, run_pk=run.id) if each.task_id in chosen and wanted(each)]
+    return sorted(found, key=lambda each: (topology.graph.positions[each.task_id], each.map_index))
+
+
+def _beyond_markers(
+    step: Step, run: RunRow, found: list[tasks.Instance], selection: Selection
+) -> Iterator[tuple[str, int, Selection]]:
+    """The DAG, the run and the tasks that each marker among these instances points to."""
+    specs = step.topology(run).tasks
+    below = Selection(downstream=True, only_failed=selection.only_failed, only_running=selection.only_running)
+    for target in filter(None, (specs[each.task_id].also_clears for each in found)):
+        if other := step.tx.first(runs.DATED, dag_id=target.dag_id, logical_date=run.logical_date):
+            yield target.dag_id, other.id, structs.replace(below, task_ids=(target.task_id,))
+
+
+def _named(topology: Topology, selection: Selection) -> set[str]:
+    named = set(topology.tasks) if selection.task_ids is None else topology.tasks.keys() & selection.task_ids
+    try:
+        return set(filter(re.compile(selection.pattern or "").search, named))
+    except re.error as error:
+        raise InvalidInputError(f"{selection.pattern!r} is not a regular expression: {error}.") from None
+
+
+def _touched(run: RunRow, found: list[tasks.Instance]) -> list[Touched]:
+    return [Touched(run.dag_id, run.run_id, each.task_id, each.map_index, each.state) for each in found]
+
+
+def _reset(step: Step, run: RunRow, found: list[tasks.Instance]) -> None:
+    specs = step.topology(run).tasks
+    for task_id, indexes in instances.ranges((each.task_id, each.map_index) for each in found):
+        where = instances.within(run, task_id, indexes)
+        step.tx.send(claims.SAVE_TRIES, **where, rendered=None)
+        step.tx.send(claims.CUT_SHORT_TRIES, **where, error="Cleared before it ended.")
+        step.tx.send(tasks.CLEAR, **where, retries=specs[task_id].retry.retries)
+        step.free_slots(run, specs[task_id])
+
+
+def _reopen(step: Step, run: RunRow) -> None:
+    run = step.tx.one(runs.REOPEN, run_pk=run.id)
+    if run.state is RunState.RUNNING:
+        lifecycle.review(step, run)
+    else:
+        step.start_runs_in.add(run.scope)

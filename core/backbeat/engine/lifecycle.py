@@ -1,0 +1,153 @@
+"""A run from queued to running to its end."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from backbeat.engine import instances
+from backbeat.engine.advance import Advance
+from backbeat.engine.step import Step
+from backbeat.rules.records import RunQuery, TaskQuery
+from backbeat.rules.states import FAILED_TASK_STATES, FINISHED_TASK_STATES, RunState, TaskState
+from backbeat.rules.trigger_rules import OPEN
+from backbeat.rules.work import CallbackJob
+from backbeat.store import backfills, claims, dags, runs, tasks
+from backbeat.store.runs import RunRow
+
+_UNDER_WAY = frozenset({TaskState.RUNNING, TaskState.RESTARTING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE})
+
+
+def start_waiting_runs(step: Step, scope: str) -> None:
+    """Start as many runs as `max_active_runs` allows: ordinary ones first, then each backfill's.
+
+    A backfill has a limit of its own, and all runs together stay within the largest limit that is in force.
+    """
+    lines = step.tx.all(runs.LINES, scope=scope, dag_id=step.dag_id)
+    if not any(line.is_waiting for line in lines) or (dag := step.dag).is_stale:
+        return
+    limits = {line: line.max_active_runs if line.backfill_id else dag.spec.max_active_runs for line in lines}
+    room_in_dag = max(limits.values()) - lines[0].running_in_dag
+
+    for line, limit in limits.items():
+        room = min(limit - line.running, room_in_dag)
+        if room <= 0 or not line.is_waiting:
+            continue
+        started = step.tx.all(
+            runs.START_NEWEST if line.run_backwards else runs.START_OLDEST,
+            scope=scope,
+            dag_id=dag.dag_id,
+            backfill_id=line.backfill_id,
+            paused=dag.is_paused,
+            room=room,
+            version_id=dag.version_id,
+            timeout=dag.spec.dagrun_timeout,
+        )
+        room_in_dag -= len(started)
+        for run in sorted(started, key=lambda run: run.dated):
+            _begin(step, run)
+        if started and dag.spec.dagrun_timeout is not None:
+            step.wake_schedulers()
+
+
+def _begin(step: Step, run: RunRow) -> None:
+    instances.create_all(step, run)
+    if run.clear_number or step.dag.spec.task_dates:
+        review(step, run)
+    else:
+        advance = Advance(step, run)
+        advance.visit(advance.topology.roots)
+        carry_on(advance)
+
+
+def review(step: Step, run: RunRow) -> None:
+    """Look at every task of a running run afresh: after a clear, a mark, or a doubt."""
+    advance = Advance(step, run)
+    for skipper in step.tx.all(tasks.SKIPPERS, run_pk=run.id):
+        advance.skip(advance.topology.tasks[skipper.task_id], skipper.map_index, skipper.skips)
+    advance.visit(advance.topology.tasks)
+    advance.awaited.update(*advance.topology.awaited_by_next_run.values())
+    carry_on(advance)
+
+
+def review_following(step: Step, run: RunRow) -> None:
+    """Let later runs that depend on this one's past look again."""
+    for later in step.tx.all(runs.FOLLOWING, dag_id=step.dag_id, dated=run.dated):
+        if step.topology(later).awaited_by_next_run:
+            review(step, later)
+
+
+def carry_on(advance: Advance) -> None:
+    """Settle the run, end it if it is over, and do the same for later runs that waited for it."""
+    step, pending = advance.step, [advance]
+    while pending:
+        advance = pending.pop()
+        if not advance.settle():
+            if advance.parked_some:
+                step.perhaps_over[advance.run.id] = advance.run
+            else:
+                end_if_over(step, advance.run)
+        if advance.awaited:
+            for run in step.tx.all(runs.FOLLOWING, dag_id=step.dag_id, dated=advance.run.dated):
+                pending.append(Advance(step, run))
+                pending[-1].visit(advance.awaited)
+
+
+def end_if_over(step: Step, run: RunRow) -> None:
+    topology = step.topology(run)
+    whole = (0, len(topology.tasks))
+    states = instances.states_in(step.tx, run, {whole, *topology.leaf_spans})
+    if OPEN not in states[whole]:
+        failed = any(states[span] & FAILED_TASK_STATES for span in topology.leaf_spans)
+        end(step, run, RunState.FAILED if failed else RunState.SUCCESS, reason="task_failure" if failed else "success")
+
+
+def end(step: Step, run: RunRow, state: RunState, *, reason: str | None, error: str | None = None) -> None:
+    """`reason` is what the DAG's callback is told; without one, it is not called."""
+    ended = step.tx.first(runs.END_IF_OTHERWISE, run_pk=run.id, state=state, error=error)
+    if ended is None:
+        return
+    step.start_runs_in.add(run.scope)
+    if run.backfill_id is not None:
+        step.tx.send(backfills.COMPLETE_IF_DONE, id=run.backfill_id)
+
+    spec = step.dag.spec
+    kind: Literal["success", "failure"] = "failure" if state is RunState.FAILED else "success"
+    if reason is not None and kind in spec.callbacks:
+        found = tasks.find(step.tx, TaskQuery(runs=RunQuery(dag_ids=(run.dag_id,), run_ids=(run.run_id,))))
+        blamed = [task for task in found if task.state is TaskState.FAILED and state is RunState.FAILED]
+        step.call_back(CallbackJob(kind, ended, tuple((blamed or found)[-1:]), reason), run)
+
+    count = spec.max_consecutive_failed_dag_runs
+    if count and step.tx.all(runs.LATEST_STATES, dag_id=run.dag_id, count=count) == [RunState.FAILED] * count:
+        step.tx.send(dags.SET_PAUSED, dag_id=run.dag_id, paused=True)
+        step.forget_dag()
+
+
+def force(step: Step, run: RunRow, found: Iterable[tasks.Instance], state: TaskState, error: str | None) -> None:
+    """Put instances in a finished state, whatever they are doing."""
+    topology = step.topology(run)
+    for task_id, indexes in instances.ranges((instance.task_id, instance.map_index) for instance in found):
+        where = instances.within(run, task_id, indexes)
+        step.tx.send(tasks.FORCE_STATE, **where, state=state, error=error)
+        step.tx.send(claims.SAVE_TRIES, **where, rendered=None)
+        step.free_slots(run, topology.tasks[task_id])
+
+
+def halt(step: Step, run: RunRow, why: str, *, under_way: TaskState, spare_teardowns: bool = False) -> None:
+    """Stop every unfinished task. Those that had not begun are skipped."""
+    specs = step.topology(run).tasks
+    unfinished = [
+        instance
+        for instance in step.tx.all(tasks.OF_RUN, run_pk=run.id)
+        if instance.state not in FINISHED_TASK_STATES and not (spare_teardowns and specs[instance.task_id].is_teardown)
+    ]
+    force(step, run, (each for each in unfinished if each.state in _UNDER_WAY), under_way, why)
+    force(step, run, (each for each in unfinished if each.state not in _UNDER_WAY), TaskState.SKIPPED, None)
+
+
+def move_to_scope(step: Step, run_pks: list[int], scope: str) -> None:
+    """Hand unfinished runs to the services of another scope."""
+    step.tx.send(runs.MOVE_TO_SCOPE, run_pks=run_pks, scope=scope)
+    step.tx.send(tasks.MOVE_TO_SCOPE, run_pks=run_pks, scope=scope)
+    step.start_runs_in.add(scope)
+    step.admit_in.add(scope)
+    step.wake_schedulers()

@@ -1,0 +1,182 @@
+"""The supervisor's side of `authoring.runtime.Runtime`: the answers to what user code asks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from backbeat.engine import catalog, edits, triggering
+from backbeat.engine.engine import Engine, require_dag, require_run
+from backbeat.engine.transition import transition
+from backbeat.engine.tries import Claim
+from backbeat.engine.vault import VariableRecord, Vault
+from backbeat.errors import ConflictError
+from backbeat.rules.graph import Graph, TaskKey
+from backbeat.rules.masking import Masker
+from backbeat.rules.records import (
+    AssetEventRecord,
+    ConnectionRecord,
+    DagRecord,
+    RunQuery,
+    RunRecord,
+    RunRequest,
+    TaskQuery,
+    TaskRecord,
+    Triggered,
+    XComQuery,
+    XComRecord,
+)
+from backbeat.rules.states import RunState, TaskState
+from backbeat.rules.work import XComWrite
+from backbeat.store import assets, claims, dags, runs, tasks, xcoms
+from backbeat.store.database import Session
+
+_NOT_HELD = "this try has ended, or was cleared or marked."
+
+
+class EngineRuntime:
+    """Serves one process: a try (give its claim), a callback, the triggers, or a DAG file being parsed."""
+
+    def __init__(self, engine: Engine, claim: Claim | None = None) -> None:
+        self.masker = Masker()
+        self._engine = engine
+        self._session = engine.database.session
+        self._claim = claim
+        self.calling_back = False
+        """The try's outcome is recorded, so its callbacks act without a lease."""
+        self._has_ended_itself = False
+
+    def push_xcom(self, write: XComWrite) -> None:
+        if self._claim is None:
+            raise ConflictError("Only a running task can push an XCom.")
+        with self._session() as session:
+            held = {**self._claim.key._asdict(), "token": self._claim.token}
+            if not session.first(xcoms.SAVE_IF_HELD, **held, **msgspec.structs.asdict(write)):
+                raise ConflictError(f"XCom {write.key!r} was not stored: {_NOT_HELD}")
+
+    def set_xcom(self, task: TaskRecord, write: XComWrite) -> None:
+        if (claim := self._claim) is None:
+            raise ConflictError("Only a running task can set an XCom.")
+        # A token is taken away only under the lock of its DAG, so no write lands after that.
+        with transition(self._engine, claim.details.run.dag_id) as step:
+            if not _is_held(step.tx, claim):
+                raise ConflictError(f"XCom {write.key!r} was not stored: {_NOT_HELD}")
+            key = TaskKey(require_run(step.tx, task.dag_id, task.run_id).id, task.task_id, task.map_index)
+            step.tx.send(xcoms.SAVE, **key._asdict(), **msgspec.structs.asdict(write))
+
+    def find_xcoms(self, query: XComQuery) -> list[XComRecord]:
+        with self._session() as session:
+            return xcoms.find(session, query)
+
+    def count_xcoms(self, query: XComQuery) -> int:
+        with self._session() as session:
+            return xcoms.count(session, query)
+
+    def get_variable(self, key: str) -> str | None:
+        variable = Vault(self._engine).variable(key)
+        return variable.value if variable else None
+
+    def set_variable(self, key: str, value: str, description: str | None) -> None:
+        Vault(self._engine).set_variables([VariableRecord(key, value, description)])
+
+    def delete_variable(self, key: str) -> bool:
+        return Vault(self._engine).delete_variable(key)
+
+    def get_connection(self, conn_id: str) -> ConnectionRecord | None:
+        return Vault(self._engine).connection(conn_id)
+
+    def get_dag(self, dag_id: str) -> DagRecord | None:
+        with self._session() as session:
+            return session.first(dags.GET, dag_id=dag_id)
+
+    def get_graph(self, version_id: int) -> Graph:
+        return self._engine.cached_topology(version_id).graph
+
+    def find_runs(self, query: RunQuery) -> list[RunRecord]:
+        with self._session() as session:
+            return list(runs.find(session, query))
+
+    def find_tasks(self, query: TaskQuery) -> list[TaskRecord]:
+        with self._session() as session:
+            return tasks.find(session, query)
+
+    def trigger(self, dag_id: str, request: RunRequest) -> Triggered:
+        self._require_lease()
+        with self._session() as session:
+            dag = require_dag(session, dag_id)
+        return triggering.trigger(self._engine, dag, [request], scope=self._scope)[0]
+
+    def clear_run(self, dag_id: str, run_id: str) -> None:
+        query = RunQuery(dag_ids=(dag_id,), run_ids=(run_id,))
+        with self._editing(dag_id, run_id):
+            edits.clear(self._engine, dag_id, query, edits.Selection(), dry_run=False, scope=self._scope)
+
+    def clear_tasks(
+        self,
+        dag_id: str,
+        run_ids: tuple[str, ...],
+        task_ids: tuple[str, ...],
+        map_indexes: tuple[int, ...] | None,
+        only_failed: bool,
+        only_running: bool,
+    ) -> int:
+        self._require_lease()
+        query = RunQuery(dag_ids=(dag_id,), run_ids=run_ids)
+        selection = edits.Selection(
+            task_ids=task_ids, map_indexes=map_indexes, only_failed=only_failed, only_running=only_running
+        )
+        return len(edits.clear(self._engine, dag_id, query, selection, dry_run=False, scope=self._scope))
+
+    def mark_run(self, dag_id: str, run_id: str, state: RunState) -> None:
+        with self._editing(dag_id, run_id):
+            edits.mark_run(self._engine, dag_id, run_id, state)
+
+    def set_task_state(self, task: TaskRecord, state: TaskState) -> None:
+        query = RunQuery(dag_ids=(task.dag_id,), run_ids=(task.run_id,))
+        selection = edits.Selection(task_ids=(task.task_id,), map_indexes=(task.map_index,))
+        with self._editing(task.dag_id, task.run_id, task.task_id, task.map_index):
+            if state is TaskState.NONE:
+                edits.clear(self._engine, task.dag_id, query, selection, dry_run=False, scope=self._scope)
+            else:
+                edits.mark(self._engine, task.dag_id, query, selection, state, dry_run=False)
+
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        self._require_lease()
+        catalog.set_paused(self._engine, dag_id, paused)
+
+    def find_asset_events(self, key: str) -> list[AssetEventRecord]:
+        with self._session() as session:
+            return session.all(assets.WITH_KEY, key=key)
+
+    def find_triggering_events(self, dag_id: str, run_id: str) -> list[AssetEventRecord]:
+        with self._session() as session:
+            return session.all(assets.OF_RUN, dag_id=dag_id, run_id=run_id)
+
+    def mask(self, secrets: list[str]) -> None:
+        self.masker.add(secrets)
+
+    @contextmanager
+    def _editing(self, *subject: object) -> Iterator[None]:
+        """Of a run or an instance. A loop that marks a run's tasks may come to its own, and is allowed to finish."""
+        if not self._has_ended_itself:
+            self._require_lease()
+        yield
+        if own := self._claim and self._claim.details.task:
+            self._has_ended_itself |= subject == (own.dag_id, own.run_id, own.task_id, own.map_index)[: len(subject)]
+
+    def _require_lease(self) -> None:
+        if self._claim and not self.calling_back:
+            with self._session() as session:
+                if not _is_held(session, self._claim):
+                    raise ConflictError(f"Nothing was changed: {_NOT_HELD}")
+
+    @property
+    def _scope(self) -> str:
+        """A run that a task starts is served by whoever serves the task."""
+        return self._claim.details.run.scope if self._claim else ""
+
+
+def _is_held(session: Session, claim: Claim) -> bool:
+    run_pk, task_id, map_index = claim.key
+    held = {"run_pks": [run_pk], "task_ids": [task_id], "map_indexes": [map_index], "tokens": [claim.token]}
+    return bool(session.all(claims.STILL_HELD, **held))

@@ -1,0 +1,1 @@
+"""Postgres: the tables, their migrations, and the SQL, one module a subject."""
