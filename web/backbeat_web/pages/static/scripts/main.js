@@ -1,0 +1,4 @@
+import "./navigation.js";
+import "./graph.js";
+import "./grid.js";
+import "./log.js";
