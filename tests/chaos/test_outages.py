@@ -1,0 +1,187 @@
+"""Postgres or Redis goes away. Where a test sleeps, the sleep is the length of the fault."""
+
+import contextlib
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from backbeat.engine.broker import Broker
+from backbeat.errors import UnavailableError
+from tests.chaos.stage import Stage, frozen
+from tests.support.gates import states
+from tests.support.processes import is_alive
+from tests.support.wait import PATIENCE, until
+
+pytestmark = pytest.mark.full
+
+TWO_STEPS = """
+@task(retries=1, retry_delay=0)
+def first(ti=None):
+    ti.xcom_push("pid", os.getpid())
+    hold("first")
+    print("said during the outage")
+    return "result"
+
+with DAG("two_steps", schedule=None):
+    first() >> gate("second")
+"""
+
+
+def start_two_steps(stage, gates):
+    stage.add(gates.source(TWO_STEPS))
+    stage.start_worker()
+    run = stage.client.trigger("two_steps")
+    gates.wait_for("first")
+    return run
+
+
+def assert_unharmed(stage, gates, run):
+    gates.open()
+    assert run.wait(PATIENCE).state == "success"
+    assert (gates.started, run.xcoms("first")["return_value"]) == (["first", "second"], "result")
+    assert all(program.alive and "Traceback" not in program.log for program in stage.programs)
+
+
+def test_when_redis_restarts_empty_busy_and_idle_workers_carry_on_and_queued_work_runs_once(stage, gates, stopwatch):
+    stage.add(
+        gates.source("""
+        with DAG("busy", schedule=None, default_args={"queue": "busy"}):
+            gate("running", priority_weight=9) >> gate("chained")
+            gate("queued")
+        with DAG("idle", schedule=None):
+            gate("meanwhile")
+        """)
+    )
+    stage.start_worker(concurrency=1, queues="busy")
+    stage.start_worker()
+    stage.wait_until_up()
+    runs = [stage.client.trigger("busy")]
+    gates.wait_for("running")
+
+    with stage.redis.killed():
+        runs.append(stage.client.trigger("idle"))
+        time.sleep(22)
+    with stopwatch("Redis is away for 22 s, and comes back empty", "from its return to a task's start", target=10):
+        gates.wait_for("meanwhile")
+
+    gates.open()
+    stage.client.wait(runs, timeout=PATIENCE)
+    assert sorted(gates.started) == ["chained", "meanwhile", "queued", "running"]
+    assert [run.state for run in runs] == ["success"] * 2
+    assert all(program.alive and "Traceback" not in program.log for program in stage.programs)
+
+
+def test_a_chain_whose_next_step_cannot_be_sent_goes_on_when_redis_is_back(stage, gates):
+    run = start_two_steps(stage, gates)
+    with stage.redis.killed():
+        gates.open("first")
+        until(lambda: states(run)["second"] == "queued")
+    assert_unharmed(stage, gates, run)
+
+
+def test_a_process_that_failed_to_publish_publishes_again_when_redis_is_back(stage):
+    with contextlib.closing(Broker(stage.redis.url)) as broker:
+        broker.publish_callback(1, "before")
+        with stage.redis.killed():
+            for _ in range(2):
+                with pytest.raises(UnavailableError):
+                    broker.publish_callback(2, "meanwhile")
+        broker.publish_callback(3, "after")
+    assert stage.broker.llen("after") == 1
+
+
+def test_when_postgres_is_away_for_a_minute_tasks_carry_on_and_nobody_needs_a_restart(stage, gates, stopwatch):
+    run = start_two_steps(stage, gates)
+    with ThreadPoolExecutor() as pool:
+        waiter = pool.submit(run.wait, 150)
+        with stage.postgres.killed():
+            time.sleep(50)
+            gates.open("first")
+            until(lambda: "end first" in gates.ledger)
+            time.sleep(10)
+        with stopwatch("Postgres is away for a minute", "from its return to the next task's start", target=10):
+            gates.wait_for("second")
+        assert_unharmed(stage, gates, run)
+        assert waiter.result().state == "success"
+    assert "said during the outage" in run.log("first")
+
+
+def test_services_leave_a_database_that_has_become_a_replica_for_the_new_primary(hasty_stage, gates):
+    stage = hasty_stage
+    run = start_two_steps(stage, gates)
+    # Connections that are made now stay read-only, as those to a demoted primary do.
+    stage.query("ALTER ROLE backbeat SET default_transaction_read_only = on")
+    stage.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'backbeat'")
+    gates.open("first")
+    stage.workers[0].wait_for("read-only")
+    until(lambda: stage.query("SELECT pid FROM pg_stat_activity WHERE application_name = 'backbeat'"))
+    stage.query("SET TRANSACTION READ WRITE; ALTER ROLE backbeat RESET default_transaction_read_only")
+    assert_unharmed(stage, gates, run)
+
+
+def test_without_either_store_a_task_is_stopped_and_retried_and_a_deferred_one_loses_nothing(tmp_path, gates):
+    with Stage(tmp_path / "home", workers=0, env={"BACKBEAT_LEASE_SECONDS": 4}) as stage:
+        stage.add(
+            gates.source("""
+            from airflow.sensors.filesystem import FileSensor
+
+            with DAG("deferring", schedule=None):
+                FileSensor(task_id="wait", filepath=str(GATES / "all"), deferrable=True, poke_interval=0.1)
+            """)
+        )
+        deferring = stage.client.trigger("deferring")
+        run = start_two_steps(stage, gates)
+        pid = run.xcoms("first")["pid"]
+        until(lambda: stage.query("SELECT token FROM task_instance WHERE state = 'deferred' AND token IS NOT NULL"))
+
+        with stage.postgres.killed(), stage.redis.killed():
+            until(lambda: not is_alive(pid))
+            time.sleep(3 * stage.settings.lease_seconds)
+        gates.open()
+        stage.client.wait([run, deferring], timeout=PATIENCE)
+        assert [each.state for each in run.tries("first")] == ["failed", "success"]
+        assert [each.state for each in deferring.tries("wait")] == ["success"]
+
+
+def test_a_laptop_that_sleeps_loses_no_try(stage, gates):
+    """To its processes, a sleep is a jump of the servers' clocks: every lease has run out, with no time gone by."""
+    run = start_two_steps(stage, gates)
+    [scheduler], [worker] = stage.schedulers, stage.workers
+    # Until then, a new scheduler gives up no try anyway.
+    time.sleep(stage.settings.lease_seconds + 2)
+    with frozen([worker]):
+        with frozen([scheduler]):
+            stage.query("UPDATE task_instance SET lease_until = lease_until - interval '8 hours'")
+            stage.broker.delete(*stage.broker.keys("backbeat:lease:*"))
+        time.sleep(3)
+    assert_unharmed(stage, gates, run)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if os.geteuid():
+        pytest.skip("Mounting a small disk takes root.")
+    (disk := tmp_path / "disk").mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", disk], check=True)
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_when_the_disk_fills_a_result_waits_until_there_is_room(small_disk, tmp_path, gates):
+    (home := tmp_path / "home").mkdir()
+    (home / "servers").symlink_to(small_disk)
+    with Stage(home, workers=0) as stage:
+        run = start_two_steps(stage, gates)
+        subprocess.run(["dd", "if=/dev/zero", f"of={small_disk}/filler", "bs=4k"], capture_output=True)
+        gates.open("first")
+        stage.workers[0].wait_for("No space left on device")
+        assert "second" not in gates.started
+
+        (small_disk / "filler").unlink()
+        # Postgres stops if it cannot write its journal.
+        stage.postgres.start()
+        assert_unharmed(stage, gates, run)
+        assert states(run) == {"first": "success", "second": "success"}

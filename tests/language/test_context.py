@@ -1,0 +1,158 @@
+"""Templates, params and the context, on a real worker."""
+
+from datetime import UTC, datetime
+
+from tests.support.wait import PATIENCE, until
+
+
+def results(run):
+    return {task.task_id: run.xcoms(task.task_id, task.map_index).get("return_value") for task in run.tasks()}
+
+
+def test_template_files_are_found_on_the_search_path_and_may_include_others(cluster, tmp_path):
+    (tmp_path / "columns.sql").write_text("id, total")
+    (tmp_path / "orders.sql").write_text("select {% include 'columns.sql' %} from {{ params.table }}\n")
+
+    run = cluster.run(f"""
+        from backbeat import DAG, BaseOperator, literal
+        class Query(BaseOperator):
+            template_fields = ("sql",)
+            template_ext = (".sql",)
+            def __init__(self, sql, **kwargs):
+                super().__init__(**kwargs)
+                self.sql = sql
+            def execute(self, context):
+                return self.sql
+        with DAG("context_files", schedule=None, template_searchpath={str(tmp_path)!r}, params={{"table": "orders"}}):
+            Query(task_id="file", sql="orders.sql")
+            Query(task_id="several", sql=["orders.sql", "commit"])
+            Query(task_id="literal", sql=literal("orders.sql"))
+            Query(task_id="missing", sql="absent.sql")
+    """)
+
+    assert results(run) == {
+        "file": "select id, total from orders",
+        "several": ["select id, total from orders", "commit"],
+        "literal": "orders.sql",
+        "missing": None,
+    }
+    assert "TemplateNotFound" in run.log("missing")
+    assert "rendering the field 'sql'" in run.log("missing")
+
+
+def test_a_value_from_an_xcom_is_never_rendered_but_an_output_in_an_f_string_is(cluster):
+    run = cluster.run("""
+        from backbeat import DAG, task
+        with DAG("context_data", schedule=None):
+            @task
+            def source():
+                return ["{" + "{ 1 + 1 }}"]
+            @task
+            def echo(value):
+                return value
+            @task
+            def gather(values):
+                return list(values)
+            output = source()
+            echo.override(task_id="passed")(output)
+            output >> echo.override(task_id="formatted")(f"got {output}")
+            gather(echo.expand(value=output))
+    """)
+
+    found = results(run)
+    assert found["passed"] == found["gather"] == ["{{ 1 + 1 }}"]
+    assert found["formatted"] == "got ['{{ 1 + 1 }}']"
+
+
+def test_a_tasks_own_param_is_checked_against_the_conf_when_it_runs(cluster):
+    run = cluster.run(
+        """
+        from backbeat import DAG, BaseOperator, Param
+        class Shows(BaseOperator):
+            def execute(self, context):
+                return self.params
+        with DAG("context_params", schedule=None, params={"region": "eu"}):
+            Shows(task_id="accepts", params={"size": Param(1, maximum=100)})
+            Shows(task_id="refuses", params={"size": Param(1, maximum=10)})
+        """,
+        conf={"size": 50},
+    )
+
+    assert results(run) == {"accepts": {"region": "eu", "size": 50}, "refuses": None}
+    assert "Param 'size' cannot be used: 50 is greater than the maximum of 10" in run.log("refuses")
+
+
+def test_a_run_sees_earlier_runs_and_their_xcoms(cluster):
+    [dag_id] = cluster.add("""
+        from backbeat import DAG, task
+        with DAG("context_history", schedule=None):
+            @task
+            def count(ti, dag_run, prev_execution_date_success, prev_start_date_success):
+                earlier = dag_run.get_previous_dagrun()
+                return {
+                    "before": ti.xcom_pull(task_ids="count", include_prior_dates=True, default={}).get("day"),
+                    "day": dag_run.logical_date.day,
+                    "last_success": prev_start_date_success and prev_execution_date_success.to_date_string(),
+                    "states": earlier and [one.state for one in earlier.get_task_instances()],
+                }
+            count()
+    """)
+
+    found = []
+    for day in (1, 2):
+        run = cluster.client.trigger(dag_id, logical_date=datetime(2024, 1, day, tzinfo=UTC))
+        run.wait(timeout=PATIENCE)
+        found.append(results(run)["count"])
+
+    assert found == [
+        {"before": None, "day": 1, "last_success": None, "states": None},
+        {"before": 1, "day": 2, "last_success": "2024-01-01", "states": ["success"]},
+    ]
+
+
+def test_a_task_pulls_from_another_dag(cluster):
+    cluster.add("""
+        from backbeat import DAG, task
+        with DAG("context_producer", schedule=None):
+            task(lambda: "made", task_id="make")()
+        with DAG("context_consumer", schedule=None):
+            task(lambda ti: ti.xcom_pull(dag_id="context_producer", task_ids="make"), task_id="use")()
+    """)
+
+    for dag_id in ("context_producer", "context_consumer"):
+        run = cluster.client.trigger(dag_id, run_id="same")
+        run.wait(timeout=PATIENCE)
+
+    assert results(run) == {"use": "made"}
+
+
+def test_a_scheduled_run_knows_its_neighbours(cluster):
+    [dag_id] = cluster.add("""
+        from datetime import datetime
+        from airflow import DAG
+        from airflow.decorators import task
+        sunday = datetime(2024, 1, 7)
+        with DAG("context_scheduled", schedule="@weekly", start_date=sunday, end_date=sunday):
+            @task
+            def dates(**context):
+                return [context[name] for name in ("prev_ds", "ds", "next_ds")] + [context["dag_run"].run_type]
+            dates()
+    """)
+
+    [run] = until(lambda: cluster.client.runs(dag_id))
+    run.wait(timeout=PATIENCE)
+
+    assert results(run) == {"dates": ["2023-12-31", "2024-01-07", "2024-01-14", "scheduled"]}
+
+
+def test_an_airflow_3_run_without_a_date_has_no_date_variables(cluster):
+    run = cluster.run("""
+        from airflow.sdk import DAG, task
+        with DAG("context_undated"):
+            @task
+            def keys(**context):
+                return [name for name in ("ds", "logical_date", "data_interval_end", "run_id") if name in context]
+            keys()
+    """)
+
+    assert results(run) == {"keys": ["run_id"]}

@@ -1,0 +1,1 @@
+"""What the tests share: real servers and services on a scratch home."""
