@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 
 from backbeat.engine.broker import Broker
 from backbeat.errors import UnavailableError
@@ -80,6 +81,42 @@ def test_a_chain_whose_next_step_cannot_be_sent_goes_on_when_redis_is_back(stage
         gates.open("first")
         until(lambda: states(run)["second"] == "queued")
     assert_unharmed(stage, gates, run)
+
+
+def test_a_cleared_try_ends_quietly_though_redis_fails_to_tell_flower(stage, gates):
+    run = start_two_steps(stage, gates)
+    pid = run.xcoms("first")["pid"]
+    stage.broker.execute_command("ACL SETUSER default -publish")
+    stage.client.clear("two_steps", run_id=run.run_id)
+    until(lambda: not is_alive(pid))
+    gates.open()
+    assert run.wait(PATIENCE).state == "success"
+    stage.workers[0].stop()
+    assert gates.started == ["first", "first", "second"]
+    assert "Traceback" not in stage.workers[0].log
+
+
+def test_a_join_runs_though_redis_fails_between_counting_its_chord_and_sending_it(stage, gates):
+    stage.add(
+        gates.source("""
+        with DAG("joined", schedule=None):
+            [gate("left"), gate("right")] >> gate("join")
+        """)
+    )
+    worker = stage.start_worker()
+    run = stage.client.trigger("joined")
+    gates.wait_for("left", "right")
+    stage.broker.execute_command("ACL SETUSER default -zrange")
+    gates.open()
+    assert run.wait(PATIENCE).state == "success"
+    assert "zrange" in worker.log and "Traceback" not in worker.log
+
+
+def test_a_publisher_that_loses_redis_amid_a_chord_does_not_wait_for_it(stage, caplog):
+    stage.redis.kill()
+    with contextlib.closing(Broker(stage.redis.url)) as broker, pytest.raises(redis.ConnectionError):
+        broker.app.backend.set_chord_size("half sent", 2)
+    assert "Retry" not in caplog.text
 
 
 def test_a_process_that_failed_to_publish_publishes_again_when_redis_is_back(stage):

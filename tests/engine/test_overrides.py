@@ -8,7 +8,7 @@ from backbeat.engine import celery_app
 from backbeat_workers import consumer
 
 OVERRIDES = {
-    celery_app.ChordCounter: "add_pending_result remove_pending_result on_task_call",
+    celery_app.ChordCounter: "add_pending_result remove_pending_result on_task_call chord_error_from_stack",
     celery_app.Transport.Channel: "conn_or_acquire _brpop_read",
     celery_app._App: "on_init producer_or_acquire close send_task",
     consumer.SlotPool: "on_start on_stop on_apply register_with_event_loop",

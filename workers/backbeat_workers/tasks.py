@@ -5,10 +5,11 @@ import os
 import time
 from typing import Any, NoReturn
 
-from celery.exceptions import Ignore, OperationalError
+from celery.exceptions import Ignore
 
 from backbeat.engine import tries
 from backbeat.engine.broker import RUN_CALLBACK, RUN_TASK
+from backbeat.engine.celery_app import OUTAGES
 from backbeat.engine.errands import RUN_ERRAND
 from backbeat.installation.tally import tally
 from backbeat.rules.graph import TaskKey
@@ -82,6 +83,6 @@ def _refuse(worker: Worker, celery_task: Any, canvas: Canvas, key: TaskKey) -> N
 
 def _revoke(celery_task: Any, *, terminated: bool) -> NoReturn:
     """`Ignore` by itself would leave the task STARTED in Flower."""
-    with contextlib.suppress(OSError, OperationalError):
+    with contextlib.suppress(*OUTAGES):
         celery_task.send_event("task-revoked", retry=False, terminated=terminated, signum=None, expired=False)
     raise Ignore

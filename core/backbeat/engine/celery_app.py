@@ -40,6 +40,20 @@ class ChordCounter(RedisBackend):  # type: ignore[misc]
     def on_task_call(self, producer: Any, task_id: str) -> None:
         pass
 
+    def chord_error_from_stack(self, callback: Any, exc: Any = None) -> None:
+        """A body that could not be sent has not failed: repair sends it."""
+
+
+def _reword_outage(record: logging.LogRecord) -> bool:
+    """Celery catches an outage at the end of a chord, and logs it with a traceback as if it were a bug."""
+    if record.exc_info and isinstance(error := record.exc_info[1], OUTAGES):
+        log.warning("The end of a chord could not be sent, and is left to the scheduler: %s", error)
+        return False
+    return True
+
+
+logging.getLogger(RedisBackend.__module__).addFilter(_reword_outage)
+
 
 class _Channel(kombu.transport.redis.Channel):
     """Keeps one client, where kombu would build a new one for each message."""
@@ -142,6 +156,8 @@ def make_app(url: str) -> celery.Celery:
         redis_backend_use_ssl=tls,
         result_backend=f"{__name__}:ChordCounter+{broker_url}",
         result_expires=CHORD_EXPIRY,
+        # Or whoever publishes a chord would wait 20 s for a Redis that is away.
+        result_backend_transport_options={"retry_policy": {"max_retries": 0}},
         redis_socket_timeout=SOCKET_TIMEOUT,
         redis_socket_connect_timeout=SOCKET_TIMEOUT,
         task_ignore_result=True,
