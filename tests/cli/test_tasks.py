@@ -171,3 +171,22 @@ def test_following_a_log_says_why_it_waits_and_goes_on_through_a_retry(cluster, 
     gates.open("all")
     assert follower.wait() == 0
     assert follower.log.count("this is try 1") == follower.log.count("this is try 2") == 1
+
+
+def test_following_a_log_shows_what_a_callback_prints_after_the_task_has_ended(cluster, tmp_path):
+    gates = Gates(tmp_path / "gates")
+    source = """
+        def slow_callback(context):
+            time.sleep(1)
+            print("the callback's last word")
+
+        with DAG("cli_called_back"):
+            task(lambda: print("under way") or hold("a"), task_id="a", on_success_callback=slow_callback)()
+    """
+    cluster.add(gates.source(source))
+    cluster.client.trigger("cli_called_back")
+    follower = cluster.start_cli("tasks", "logs", "cli_called_back", "a", "-f")
+    follower.wait_for("under way")
+    gates.open()
+    assert follower.wait() == 0
+    assert "the callback's last word" in follower.log

@@ -34,7 +34,7 @@ def following(run: Run) -> Iterator[None]:
     thread.start()
     try:
         yield
-        _let_callbacks_end(run)
+        let_callbacks_end(run)
     finally:
         done.set()
         thread.join()
@@ -42,7 +42,7 @@ def following(run: Run) -> Iterator[None]:
     _print("callback", run.callback_log().encode())
 
 
-def _let_callbacks_end(run: Run) -> None:
+def let_callbacks_end(run: Run) -> None:
     deadline = time.monotonic() + CALLBACK_WAIT_SECONDS
     with contextlib.suppress(UnavailableError):
         while run.is_calling_back() and time.monotonic() < deadline:

@@ -87,6 +87,7 @@ class _Log:
                 return
 
     def follow(self) -> None:
+        from backbeat.cli.follow import let_callbacks_end
         from backbeat.rules.states import FINISHED_RUN_STATES, FINISHED_TASK_STATES
 
         while True:
@@ -97,6 +98,9 @@ class _Log:
                 self._try_number, self._printed = self._try_number + 1, 0
                 remark(f"Try {self._try_number}:")
             elif run_is_over or task.state in FINISHED_TASK_STATES:
+                # They print to the try's log after its state is recorded.
+                let_callbacks_end(self._run)
+                self.catch_up()
                 remark(f"Task {task.task_id!r} has ended: {task.state}.")
                 return
             else:
