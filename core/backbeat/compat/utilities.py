@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-import importlib.util
+import importlib
 import os
 import pkgutil
 from collections.abc import Iterator, Mapping
@@ -32,7 +32,7 @@ def iter_namespace(ns: ModuleType) -> Iterator[pkgutil.ModuleInfo]:
 
 def pod_mutation_hook(pod: object) -> None:
     """Has `airflow_local_settings` change a pod before it is made, if that module is there and wishes to."""
-    if importlib.util.find_spec(policies.MODULE):
+    if policies.has_local_settings():
         local_settings = importlib.import_module(policies.MODULE)
         if hasattr(local_settings, "pod_mutation_hook"):
             local_settings.pod_mutation_hook(pod)
