@@ -199,6 +199,25 @@ def test_a_loop_that_marks_its_own_task_goes_on_to_the_others(cluster):
     until(lambda: run.task("earlier").state == "skipped")
 
 
+def test_a_task_that_clears_itself_through_its_dag_may_still_mark_another(cluster):
+    run = cluster.run("""
+        import signal
+        from airflow import DAG
+        from airflow.decorators import task
+
+        with DAG("clearing_then_marking", schedule=None):
+            @task(trigger_rule="all_done")
+            def clearer(ti, dag, dag_run):
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                if ti.try_number == 1:
+                    dag.clear(task_ids=["clearer"])
+                    dag_run.get_task_instance("earlier").set_state("skipped")
+
+            task(lambda: None, task_id="earlier")() >> clearer()
+    """)
+    assert (run.task("earlier").state, run.task("clearer").try_number) == ("skipped", 2)
+
+
 def test_a_failure_callback_clears_its_run(cluster):
     run = cluster.run("""
         from airflow import DAG

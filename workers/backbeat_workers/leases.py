@@ -96,10 +96,4 @@ class Leases:
 
 
 def _columns(held: dict[str, _Held]) -> dict[str, list[object]]:
-    keys = [each.key for each in held.values()]
-    return {
-        "run_pks": [key.run_pk for key in keys],
-        "task_ids": [key.task_id for key in keys],
-        "map_indexes": [key.map_index for key in keys],
-        "tokens": list(held),
-    }
+    return claims.columns({token: each.key for token, each in held.items()})

@@ -1,8 +1,5 @@
 """The supervisor's side of `authoring.runtime.Runtime`: the answers to what user code asks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import msgspec
 
 from backbeat.engine import catalog, edits, triggering
@@ -107,9 +104,8 @@ class EngineRuntime:
         return triggering.trigger(self._engine, dag, [request], scope=self._scope)[0]
 
     def clear_run(self, dag_id: str, run_id: str) -> None:
-        query = RunQuery(dag_ids=(dag_id,), run_ids=(run_id,))
-        with self._editing(dag_id, run_id):
-            edits.clear(self._engine, dag_id, query, edits.Selection(), dry_run=False, scope=self._scope)
+        self._require_right_to_edit()
+        self._clear(dag_id, RunQuery(dag_ids=(dag_id,), run_ids=(run_id,)), edits.Selection())
 
     def clear_tasks(
         self,
@@ -125,20 +121,22 @@ class EngineRuntime:
         selection = edits.Selection(
             task_ids=task_ids, map_indexes=map_indexes, only_failed=only_failed, only_running=only_running
         )
-        return len(edits.clear(self._engine, dag_id, query, selection, dry_run=False, scope=self._scope))
+        return len(self._clear(dag_id, query, selection))
 
     def mark_run(self, dag_id: str, run_id: str, state: RunState) -> None:
-        with self._editing(dag_id, run_id):
-            edits.mark_run(self._engine, dag_id, run_id, state)
+        self._require_right_to_edit()
+        edits.mark_run(self._engine, dag_id, run_id, state)
+        self._note_edit_of(dag_id, run_id)
 
     def set_task_state(self, task: TaskRecord, state: TaskState) -> None:
         query = RunQuery(dag_ids=(task.dag_id,), run_ids=(task.run_id,))
         selection = edits.Selection(task_ids=(task.task_id,), map_indexes=(task.map_index,))
-        with self._editing(task.dag_id, task.run_id, task.task_id, task.map_index):
-            if state is TaskState.NONE:
-                edits.clear(self._engine, task.dag_id, query, selection, dry_run=False, scope=self._scope)
-            else:
-                edits.mark(self._engine, task.dag_id, query, selection, state, dry_run=False)
+        self._require_right_to_edit()
+        if state is TaskState.NONE:
+            self._clear(task.dag_id, query, selection)
+        else:
+            edits.mark(self._engine, task.dag_id, query, selection, state, dry_run=False)
+            self._note_edit_of(task.dag_id, task.run_id, task.task_id, task.map_index)
 
     def set_paused(self, dag_id: str, paused: bool) -> None:
         self._require_lease()
@@ -155,12 +153,19 @@ class EngineRuntime:
     def mask(self, secrets: list[str]) -> None:
         self.masker.add(secrets)
 
-    @contextmanager
-    def _editing(self, *subject: object) -> Iterator[None]:
-        """Of a run or an instance. A loop that marks a run's tasks may come to its own, and is allowed to finish."""
+    def _clear(self, dag_id: str, query: RunQuery, selection: edits.Selection) -> list[edits.Touched]:
+        cleared = edits.clear(self._engine, dag_id, query, selection, dry_run=False, scope=self._scope)
+        for each in cleared:
+            self._note_edit_of(each.dag_id, each.run_id, each.task_id, each.map_index)
+        return cleared
+
+    def _require_right_to_edit(self) -> None:
+        """A loop that marks or clears a run's tasks may come to its own, and is allowed to finish."""
         if not self._has_ended_itself:
             self._require_lease()
-        yield
+
+    def _note_edit_of(self, *subject: object) -> None:
+        """`subject` is a run or an instance."""
         if own := self._claim and self._claim.details.task:
             self._has_ended_itself |= subject == (own.dag_id, own.run_id, own.task_id, own.map_index)[: len(subject)]
 
@@ -177,6 +182,4 @@ class EngineRuntime:
 
 
 def _is_held(session: Session, claim: Claim) -> bool:
-    run_pk, task_id, map_index = claim.key
-    held = {"run_pks": [run_pk], "task_ids": [task_id], "map_indexes": [map_index], "tokens": [claim.token]}
-    return bool(session.all(claims.STILL_HELD, **held))
+    return bool(session.all(claims.STILL_HELD, **claims.columns({claim.token: claim.key})))

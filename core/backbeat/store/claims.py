@@ -1,10 +1,11 @@
 """A try, from its claim to its recorded outcome. Each claim has its own token, and every later write names it."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from msgspec import Struct
 
-from backbeat.rules.graph import RETURN_VALUE, UNMAPPED
+from backbeat.rules.graph import RETURN_VALUE, UNMAPPED, TaskKey
 from backbeat.rules.records import TaskRecord, XComRecord
 from backbeat.rules.states import TaskState
 from backbeat.store.database import Command, Statement, abort_unless
@@ -124,6 +125,16 @@ STILL_HELD = Statement(
     """,
     str,
 )
+
+
+def columns(held: Mapping[str, TaskKey]) -> dict[str, list[object]]:
+    """What RENEW and STILL_HELD take, from each claim's key by its token."""
+    return {
+        "run_pks": [key.run_pk for key in held.values()],
+        "task_ids": [key.task_id for key in held.values()],
+        "map_indexes": [key.map_index for key in held.values()],
+        "tokens": list(held),
+    }
 
 
 def _save_tries(source: str) -> str:
