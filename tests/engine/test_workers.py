@@ -122,3 +122,18 @@ def test_a_service_with_another_key_says_so_and_does_not_start(cluster):
     worker = cluster.start_worker(env={"BACKBEAT_SECRET_KEY": "another"})
     assert worker.wait() == 1
     assert "not the one that the database was set up with" in worker.log and "Traceback" not in worker.log
+
+
+def test_one_term_stops_a_worker_whose_fork_server_is_still_starting(cluster, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pathlib, sys, time\n"
+        "if 'backbeat.forks' in sys.orig_argv:\n"
+        f"    pathlib.Path('{tmp_path}/starting').touch()\n"
+        f"    while not pathlib.Path('{tmp_path}/go').exists():\n"
+        "        time.sleep(0.01)\n"
+    )
+    with cluster.start_worker(queues="never_served", env={"PYTHONPATH": tmp_path}) as worker:
+        until((tmp_path / "starting").exists)
+        worker.send(signal.SIGTERM)
+        (tmp_path / "go").touch()
+        assert worker.wait() == 0

@@ -125,13 +125,13 @@ class Launcher:
             self._require_open()
             if self._root is None or self._root.is_dead:
                 process, self._interpreter = start_root(self._settings, self._lease)
-                said = bytearray()
-                process.output = said.extend
-                if not process.await_start():
-                    process.drain_output()
+                try:
+                    _require_start(process)
+                    self._root = self._serve(process)
+                except BaseException:
+                    # Also for a TERM or Ctrl-C: `close` would wait for a server whose socket nobody closes.
                     process.close()
-                    raise BackbeatError(f"The fork server did not start: {said.decode(errors='replace').strip()}")
-                self._root = self._serve(process)
+                    raise
             return self._root
 
     def _run_server(self, key: Hashable) -> _RunServer:
@@ -177,6 +177,14 @@ class Launcher:
         with self._lock:
             self._servers.append(server)
         return server
+
+
+def _require_start(process: Process) -> None:
+    said = bytearray()
+    process.output = said.extend
+    if not process.await_start():
+        process.drain_output()
+        raise BackbeatError(f"The fork server did not start: {said.decode(errors='replace').strip()}")
 
 
 def _retire(servers: Iterable[ForkServer | None]) -> None:

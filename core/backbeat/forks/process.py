@@ -155,13 +155,14 @@ class Process:
                 os.killpg(self.pid, number)
 
     def close(self, *, kill: bool = True) -> None:
-        if self._output_fd < 0:
+        # Taken first, since at shutdown two threads may close one server.
+        output_fd, self._output_fd = self._output_fd, -1
+        if output_fd < 0:
             return
         if kill:
             self.signal(signal.SIGKILL)
         self._channel.socket.close()
-        os.close(self._output_fd)
-        self._output_fd = -1
+        os.close(output_fd)
         self.leave_parent()
 
     def leave_parent(self) -> None:
