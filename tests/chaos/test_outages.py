@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -222,3 +223,39 @@ def test_when_the_disk_fills_a_result_waits_until_there_is_room(small_disk, tmp_
         stage.postgres.start()
         assert_unharmed(stage, gates, run)
         assert states(run) == {"first": "success", "second": "success"}
+
+
+def test_a_worker_that_is_stopped_while_postgres_is_away_says_so_in_a_line(stage, gates):
+    run = start_two_steps(stage, gates)
+    [worker] = stage.workers
+    with stage.postgres.killed():
+        worker.send(signal.SIGTERM)
+        worker.wait_for("Signal again")
+        worker.send(signal.SIGTERM)
+        assert worker.wait() == 0
+    assert "stopped while it waited" in worker.log and "Traceback" not in worker.log
+    stage.start_worker()
+    gates.open()
+    assert run.wait(PATIENCE).state == "success"
+
+
+def test_a_worker_can_be_stopped_while_redis_is_frozen(stage):
+    worker = stage.start_worker()
+    until(lambda: stage.broker.keys("_kombu.binding.celery.pidbox"))
+    with stage.redis.frozen():
+        time.sleep(8)
+        worker.send(signal.SIGTERM)
+        # Each of Celery's last calls to Redis has to time out.
+        assert worker.wait(2 * PATIENCE) == 0
+    assert "Traceback" not in worker.log
+
+
+def test_a_redis_that_refuses_writes_is_waited_out(stage, gates):
+    run = start_two_steps(stage, gates)
+    stage.broker.config_set("maxmemory", 1)
+    newcomer = stage.start_worker()
+    gates.open("first")
+    newcomer.wait_for("Connection to broker lost")
+    time.sleep(5)
+    stage.broker.config_set("maxmemory", 0)
+    assert_unharmed(stage, gates, run)

@@ -97,7 +97,7 @@ class Attempt:
     def run_callbacks(self, state: TaskState | None) -> None:
         """`state` is what `record` gave. Without one, someone else has said how the task ended."""
         assert self._process and self._supervision
-        if state is None and self._was_marked_failed():
+        if state is None and self._worker.patiently(self._was_marked_failed):
             state = TaskState.FAILED
         if state not in (None, TaskState.NONE):
             self._runtime.calling_back = True

@@ -8,10 +8,12 @@ import queue
 import signal
 import socket
 import threading
+import time
 import warnings
 from typing import Any
 
 import celery.apps.worker
+import celery.events
 import celery.exceptions
 import celery.signals
 import celery.worker.consumer
@@ -82,6 +84,11 @@ class _Consumer(celery.worker.consumer.Consumer):  # type: ignore[misc]
             interval_start=RETRY_SECONDS, interval_step=0, callback=celery.worker.state.maybe_shutdown
         )
 
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        """A Redis that takes connections and refuses writes would otherwise be tried again with no pause."""
+        super().on_connection_error_after_connected(exc)
+        time.sleep(RETRY_SECONDS)
+
     def on_send_event_buffered(self) -> None:
         """Events go out when their buffer fills, and on a timer."""
 
@@ -97,6 +104,12 @@ class _Consumer(celery.worker.consumer.Consumer):  # type: ignore[misc]
     def flush_events(self) -> None:
         if self.event_dispatcher:
             self.event_dispatcher.flush()
+
+
+class _Dispatcher(celery.events.EventDispatcher):  # type: ignore[misc]
+    def send(self, type: str, **fields: Any) -> None:
+        """Celery would retry a heartbeat for ever, in the event loop, which meanwhile could not stop."""
+        super().send(type, **fields | {"retry": False})
 
 
 class _CeleryWorker(celery.apps.worker.Worker):  # type: ignore[misc]
@@ -118,6 +131,7 @@ def consume(worker: Worker) -> None:
         # A Redis that has become a replica, or is out of memory, answers with errors.
         broker_channel_error_retry=True,
     )
+    app.events.dispatcher_cls = _Dispatcher
     tasks.register(worker)
     # With a receiver for this signal, Celery leaves logging as it is.
     celery.signals.setup_logging.connect(lambda **_: None, weak=False)

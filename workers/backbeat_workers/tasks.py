@@ -1,8 +1,10 @@
-"""The two Celery tasks, and what Flower is told of them."""
+"""The Celery tasks, and what Flower is told of them."""
 
 import contextlib
+import logging
 import os
 import time
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from celery.exceptions import Ignore
@@ -11,6 +13,7 @@ from backbeat.engine import tries
 from backbeat.engine.broker import RUN_CALLBACK, RUN_TASK
 from backbeat.engine.celery_app import OUTAGES
 from backbeat.engine.errands import RUN_ERRAND
+from backbeat.errors import UnavailableError
 from backbeat.installation.tally import tally
 from backbeat.rules.graph import TaskKey
 from backbeat.rules.states import TaskState
@@ -22,18 +25,33 @@ from backbeat_workers.canvas import Canvas
 from backbeat_workers.errands import run_errand
 from backbeat_workers.worker import Worker
 
+log = logging.getLogger(__name__)
+
 
 class TryFailed(Exception):
     """It says no more than that, since an error's text may hold data that must not reach Redis."""
 
 
+@contextlib.contextmanager
+def _dropped_in_an_outage() -> Iterator[None]:
+    """Repair takes up what is left undone. As a failure, Celery would log a traceback and fail the task's chord."""
+    try:
+        yield
+    except UnavailableError as error:
+        log.warning("%s", error)
+        raise Ignore from None
+
+
 def register(worker: Worker) -> None:
+    @_dropped_in_an_outage()
     def task(celery_task: Any, run_pk: int, task_id: str, map_index: int) -> str:
         return _look_at(worker, celery_task, TaskKey(run_pk, task_id, map_index))
 
+    @_dropped_in_an_outage()
     def callback(callback_id: int) -> None:
         run_callback(worker, callback_id)
 
+    @_dropped_in_an_outage()
     def errand(errand_id: int) -> None:
         run_errand(worker, errand_id)
 

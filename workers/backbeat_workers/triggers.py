@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from backbeat.engine import tries
 from backbeat.engine.runtime import EngineRuntime
 from backbeat.engine.transition import transition
+from backbeat.errors import UnavailableError
 from backbeat.forks import wire
 from backbeat.forks.process import Died, Process
 from backbeat.installation.outages import Outage, start_thread, surviving
@@ -32,6 +33,7 @@ class TriggerHost:
     def __init__(self, worker: "Worker") -> None:
         self._worker = worker
         self._look = threading.Event()
+        self._stop = threading.Event()
         self._lock = threading.RLock()
         self._channel: wire.Channel[wire.Report] | None = None
         self._watched: dict[str, deferrals.Deferred] = {}
@@ -39,12 +41,11 @@ class TriggerHost:
 
     @contextlib.contextmanager
     def hosted(self, outage: Outage) -> Iterator[None]:
-        stop = threading.Event()
-        start_thread(self._adopt, stop, 0, outage)
+        start_thread(self._adopt, self._stop, 0, outage)
         try:
             yield
         finally:
-            stop.set()
+            self._stop.set()
             with self._lock:
                 self._watched.clear()
 
@@ -106,6 +107,8 @@ class TriggerHost:
         with channel.socket, contextlib.suppress(EOFError):
             while isinstance(fired := channel.receive(), wire.Fired):
                 self._resume(fired.token, fired.resumption)
+        if self._stop.is_set():  # That was no crash, even if one last task has just been adopted.
+            return
         with self._lock:
             self._channel, orphans = None, self._watched.copy()
             self._crashes.update(list(orphans))
@@ -127,7 +130,8 @@ class TriggerHost:
 
         # No lock is taken: whoever holds it may be waiting for the child, which may be waiting for us to read.
         if deferred := self._watched.pop(token, None):
-            with surviving(f"Resuming {deferred.dag_id}.{deferred.task_id}"):
+            # Patience ends only when the worker is stopped, and then another adopts the task.
+            with contextlib.suppress(UnavailableError), surviving(f"Resuming {deferred.dag_id}.{deferred.task_id}"):
                 self._worker.patiently(lambda: resume(deferred))
             self._crashes.pop(token, None)
             self._worker.leases.release(token)

@@ -66,6 +66,11 @@ class _Channel(kombu.transport.redis.Channel):
             self._shared = self.Client(connection_pool=self.pool)
         yield client or self._shared
 
+    def maybe_refresh_binding_expiry(self) -> None:
+        """Kombu would log a traceback each second for as long as Redis refuses writes."""
+        with contextlib.suppress(redis.ResponseError):
+            super().maybe_refresh_binding_expiry()  # type: ignore[no-untyped-call]
+
     def _brpop_read(self, **options: Any) -> Any:
         """Kombu trusts whatever is on a list to be its own, and anything else would end the worker."""
         try:
@@ -100,7 +105,8 @@ class _App(celery.Celery):  # type: ignore[misc]
                 raise
 
     def close(self) -> None:
-        self._drop_producer()
+        with self._publishing:
+            self._drop_producer()
         super().close()
 
     def _drop_producer(self) -> None:
