@@ -38,7 +38,8 @@ def measure(stage):
     """Once the fork servers of finished runs have been retired."""
     until(lambda: len(stage.descendants()) <= IDLE_PROCESSES)
     services = [psutil.Process(program.pid) for program in stage.programs]
-    lasting = [key for key in stage.broker.scan_iter(count=1000) if not 0 <= stage.broker.ttl(key) <= 300]
+    # -1 is for ever. -2 is of a key that has expired since it was listed.
+    lasting = [ttl for ttl in map(stage.broker.ttl, stage.broker.scan_iter(count=1000)) if ttl == -1 or ttl > 300]
     clients = stage.broker.client_list()
     return {
         "megabytes": round(sum(map(own_bytes, services)) / 2**20, 1),

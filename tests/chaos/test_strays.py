@@ -108,7 +108,7 @@ def test_a_task_that_lost_its_fork_server_is_stopped_before_a_retry_when_its_wor
 
     [guard] = until(lambda: guards_of(worker))
     send([task.parent(), guard], signal.SIGKILL)
-    until(lambda: guards_of(worker) and not is_running(guard))
+    until(lambda: not is_running(guard) and guards_of(worker))
     assert is_running(task) and run.task("orphaned").state == "running"
 
     with frozen([worker]):

@@ -22,6 +22,8 @@ auth_type = any
 pool_mode = {mode}
 default_pool_size = {size}
 server_login_retry = 1
+; A query that comes just as the server dies is held, by default for longer than a test waits.
+query_wait_timeout = 20
 ; So that one transaction after another gets a different server process.
 server_round_robin = 1
 """

@@ -24,6 +24,9 @@ class Web:
             self.tokens[role] = cluster.client.accounts.create_token("tests", role.lower()).secret
         until(lambda: is_listening(self.port) or not self.program.alive)
         assert self.program.alive, self.program.log
+        # It listens long before it serves.
+        with self.http() as http:
+            http.get("/api/v2/version")
 
     def http(self, role=None, prefix="", **options):
         """An HTTP client that sends the token of that role's user."""

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -37,7 +38,9 @@ CONFIG = """
 def tool(tmp_path_factory):
     """Installed apart, since its pytest plugin would slow the start of every other test."""
     target = tmp_path_factory.mktemp("schemathesis")
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", target, SCHEMATHESIS], check=True)
+    # Another release of Hypothesis would make other requests from the same seed.
+    packages = [SCHEMATHESIS, f"hypothesis=={version('hypothesis')}"]
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "--target", target, *packages], check=True)
     return target
 
 
