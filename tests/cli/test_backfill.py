@@ -67,6 +67,7 @@ def test_after_ctrl_c_the_same_command_resumes_and_repeats_no_date(idle, idle_cl
     interrupted.press_ctrl_c()
     (tmp_path / "hold-2").unlink()
     assert interrupted.wait() == 130
+    assert "Running tasks get 10 s to finish" in interrupted.log
     assert f"To resume:  backbeat {command}" in interrupted.log
 
     assert "3 succeeded, 0 failed" in idle_cli(command).stdout

@@ -34,7 +34,8 @@ def wait(
 ) -> None:
     """Return when all have ended or been deleted. It outlasts an outage of either store."""
     deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-    with contextlib.closing(_Watch(installation, awaited, on_end, on_notice)) as watch:
+    with contextlib.ExitStack() as stack:
+        watch = _Watch(installation, stack, awaited, on_end, on_notice)
         while watch.pending:
             watch.look(min(LOOK_SECONDS, deadline - time.monotonic()))
             if watch.pending and time.monotonic() >= deadline:
@@ -54,6 +55,7 @@ class _Watch:
     def __init__(
         self,
         installation: Installation,
+        stack: contextlib.ExitStack,
         awaited: Iterable[RunRow],
         on_end: Callable[[RunRow], object],
         on_notice: Callable[[str], object],
@@ -64,7 +66,7 @@ class _Watch:
         self._session = installation.engine.database.session
         self._on_end = on_end
         self._on_notice = on_notice
-        self._stack = contextlib.ExitStack()
+        self._stack = stack
         self._listener = self._stack.enter_context(Listener(self._engine.database, Channel.RUNS))
         self._scope = secrets.token_hex(8)
         self._private: Services | None = None
@@ -98,9 +100,6 @@ class _Watch:
                 if not session.one(callbacks.ANY_ON_QUEUE, queue=route("", self._scope)):
                     return
             time.sleep(0.01)
-
-    def close(self) -> None:
-        self._stack.close()
 
     def _review(self) -> None:
         began = time.monotonic()
