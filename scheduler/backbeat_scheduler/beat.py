@@ -43,10 +43,10 @@ class Beat:
         self._scope = scope
         self._presence = Presence("scheduler", scope, installation.settings.lease_seconds)
         self._listener = Listener(self._engine.database, Channel.SCHEDULER)
-        self._due_runs = DueRuns(self._engine)
+        self._stop = threading.Event()
+        self._due_runs = DueRuns(self._engine, self._stop)
         self._last_tick = datetime.min.replace(tzinfo=UTC)
         self._sleep = 0.0
-        self._stop = threading.Event()
 
     def run(self) -> None:
         database_outage = Outage()

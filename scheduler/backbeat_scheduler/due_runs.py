@@ -1,6 +1,7 @@
 """Making the runs that schedules ask for."""
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
@@ -26,8 +27,9 @@ RETRY_AFTER = timedelta(seconds=30)
 
 
 class DueRuns:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, stop: threading.Event) -> None:
         self._engine = engine
+        self._stop = stop
         # A timetable of the user's may be slow or hang, and must not keep other DAGs waiting.
         self._pool = ThreadPoolExecutor(4, thread_name_prefix="timetable")
         self._asking: dict[str, Future[None]] = {}
@@ -69,6 +71,9 @@ class DueRuns:
         except UnavailableError:
             raise
         except Exception:
+            # Stopping ends the processes of users' timetables, which is no fault of the DAG's.
+            if self._stop.is_set():
+                return
             with self._engine.database.session() as session:
                 session.send(dags.POSTPONE, dag_id=dag.dag_id, until=dag.now + RETRY_AFTER)
             raise
