@@ -12,6 +12,7 @@ from typing import IO
 from backbeat.embedded.locks import Lock
 from backbeat.embedded.logs import last_line, open_log
 from backbeat.errors import BackbeatError, ConflictError, InvalidInputError
+from backbeat.interrupts import uninterrupted
 
 START_SECONDS = 60
 POLL_SECONDS = 0.05
@@ -35,7 +36,7 @@ def record(lock: Lock, pid: int) -> None:
 
 def start(name: str, command: list[str], lock: Lock, log: Path, stdout: Path, is_ready: Callable[[int], bool]) -> int:
     """Return its process id once it serves."""
-    with _log(log) as errors, _log(stdout) as output:
+    with _log(log) as errors, _log(stdout) as output, uninterrupted():
         process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

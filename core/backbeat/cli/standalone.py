@@ -35,6 +35,7 @@ def standalone(port: int, flower_port: int, concurrency: int | None) -> None:
     from msgspec.structs import replace
 
     from backbeat.embedded import open_servers
+    from backbeat.embedded.servers import usable
     from backbeat.embedded.services import Services
     from backbeat.ports import LOOPBACK, is_listening, listen
     from backbeat.settings import Settings
@@ -42,10 +43,11 @@ def standalone(port: int, flower_port: int, concurrency: int | None) -> None:
     settings = Settings.load()
     settings = replace(settings, flower_url=settings.flower_url or f"http://{LOOPBACK}:{flower_port}")
     with listen(LOOPBACK, port), listen(LOOPBACK, flower_port, "--flower-port"):
-        home_is_new = not settings.home.exists()
+        # Before the servers: were their first start cut short, the home would no longer be new.
+        if not settings.home.exists():
+            with usable(settings.home):
+                _add_examples(settings)
     with contextlib.suppress(KeyboardInterrupt), open_servers(settings), Services(settings) as services:
-        if home_is_new:
-            _add_examples(settings)
         services.start("scheduler", "backbeat_scheduler")
         services.start("worker", "backbeat_workers", *as_arguments(concurrency=concurrency))
         services.start("webserver", "backbeat_web", *as_arguments(host=LOOPBACK, port=port))

@@ -16,6 +16,7 @@ from backbeat.embedded.keys import kept_secret
 from backbeat.embedded.locks import Lock
 from backbeat.embedded.logs import last_line, open_log
 from backbeat.errors import UnavailableError
+from backbeat.interrupts import uninterrupted
 from backbeat.ports import LOOPBACK
 
 START_SECONDS = 300  # Postgres may have a crash to recover from.
@@ -43,7 +44,11 @@ class Daemon(ABC):
     def url(self) -> str: ...
 
     @abstractmethod
-    def _spawn(self, lock: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    def _prepare(self, lock: int) -> Path:
+        """Do what may take long, such as a download, and return the server's program."""
+
+    @abstractmethod
+    def _spawn(self, program: Path, lock: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
         """Start the server in a session of its own, out of reach of Ctrl-C, handing it the descriptor `lock`."""
 
     @abstractmethod
@@ -90,9 +95,11 @@ class Daemon(ABC):
 
     def _launch(self, lock: Lock) -> None:
         lock.file.truncate(0)
-        with open_log(self._log_file) as log:
-            process = self._spawn(lock.file.fileno(), log)
-        lock.file.write(str(process.pid).encode())
+        program = self._prepare(lock.file.fileno())
+        # Nobody could stop a server whose process id is not on record.
+        with open_log(self._log_file) as log, uninterrupted():
+            process = self._spawn(program, lock.file.fileno(), log)
+            lock.file.write(str(process.pid).encode())
         threading.Thread(target=process.wait, name=f"reap {self.name}", daemon=True).start()
 
 

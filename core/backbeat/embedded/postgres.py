@@ -50,16 +50,23 @@ class Postgres(Daemon):
     def url(self) -> str:
         return self._url("postgresql", ROLE, "postgres")
 
-    def _spawn(self, lock: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
-        data = self.folder / "postgres"
+    @property
+    def _data(self) -> Path:
+        return self.folder / "postgres"
+
+    def _prepare(self, lock: int) -> Path:
+        data = self._data
         programs = _programs(int((data / "PG_VERSION").read_text()) if data.exists() else None)
         if not data.exists():
             self._create(data, programs, lock)
         # Our lock shows that no server has the folder open, even if the pid in this file has been reused.
         (data / "postmaster.pid").unlink(missing_ok=True)
-        with _reachable(data) as (path, descriptor):
+        return programs / "postgres"
+
+    def _spawn(self, program: Path, lock: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
+        with _reachable(self._data) as (path, descriptor):
             return subprocess.Popen(
-                [programs / "postgres", "-D", path, f"--port={self._choose_port()}", *OPTIONS],
+                [program, "-D", path, f"--port={self._choose_port()}", *OPTIONS],
                 stdout=log,
                 stderr=log,
                 pass_fds=[lock, descriptor],

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 from typing import IO
 
 from backbeat.embedded.daemon import Daemon
@@ -28,12 +29,14 @@ class Redis(Daemon):
     def url(self) -> str:
         return self._url("redis", "", "0")
 
-    def _spawn(self, lock: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
-        program = (
+    def _prepare(self, lock: int) -> Path:
+        return Path(
             shutil.which("redis-server")
             or shutil.which("valkey-server")
             or downloaded("redis-server", major=8) / "redis-server"
         )
+
+    def _spawn(self, program: Path, lock: int, log: IO[bytes]) -> subprocess.Popen[bytes]:
         port = self._choose_port()
         # On standard input, the password stays out of `ps`.
         with tempfile.TemporaryFile(buffering=0) as configuration:

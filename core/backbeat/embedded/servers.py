@@ -36,7 +36,7 @@ def open_servers(settings: Settings) -> Iterator[Servers]:
     from backbeat.embedded.redis import Redis
 
     secret_key = _secret_key(settings)
-    with _usable(settings.home):
+    with usable(settings.home):
         folder = settings.home / "servers"
         folder.mkdir(mode=0o700, exist_ok=True)
         postgres, redis = Postgres(folder), Redis(folder)
@@ -62,10 +62,11 @@ def _visit(folder: Path, daemons: list[Daemon]) -> Iterator[Lock]:
     finally:
         # In a fork the lock is closed already, and the servers are the parent's business.
         if not users.file.closed:
-            with _turn(folder), users:
+            # A signal that cuts the wait for one server short must not keep the other running.
+            with _turn(folder), users, contextlib.ExitStack() as stops:
                 if users.try_take():
-                    for daemon in daemons:
-                        daemon.stop()
+                    for daemon in reversed(daemons):
+                        stops.callback(daemon.stop)
 
 
 @contextlib.contextmanager
@@ -86,13 +87,13 @@ def _migrate(database_url: str, settings: Settings) -> None:
 def _secret_key(settings: Settings) -> str:
     if settings.secret_key:
         return settings.secret_key
-    with _usable(settings.home):
+    with usable(settings.home):
         # Airflow's key is copied, so that the database still opens once Airflow's settings are gone.
         return kept_secret(settings.home / "secret.key", settings.fernet_key)
 
 
 @contextlib.contextmanager
-def _usable(home: Path) -> Iterator[None]:
+def usable(home: Path) -> Iterator[None]:
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         yield

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 from backbeat.errors import BackbeatError
 from backbeat.installation import service_log
+from backbeat.interrupts import interrupt_between_imports
 from backbeat.settings import Settings
 
 log = logging.getLogger("backbeat")
@@ -29,10 +30,10 @@ def run_program(parser: argparse.ArgumentParser, main: Callable[[argparse.Namesp
         sys.exit(str(error))
     _keep_one_heap()
     service_log.set_up(settings, service=parser.prog.split()[-1])
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if arguments.exit_with_stdin:
-        threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
     try:
+        signal.signal(signal.SIGTERM, interrupt_between_imports)
+        if arguments.exit_with_stdin:
+            threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
         main(arguments)
     except KeyboardInterrupt:
         pass
