@@ -34,6 +34,10 @@ class Server:
         return [main, *main.children()]
 
     def kill(self):
+        # Stopped first: a child that it forked just now would live on, and wait for ever for a dead one's lock.
+        main = self.processes[0]
+        main.suspend()
+        until(lambda: main.status() == psutil.STATUS_STOPPED, interval=0.001)
         send(processes := self.processes, signal.SIGKILL)
         until(lambda: not any(map(is_running, processes)))
 
