@@ -56,6 +56,8 @@ CASES = {
         "unsupported",
         "query.py:3: It queries Airflow's own database",
     ),
+    "old_pendulum": ("import pendulum\npendulum.datetime(2020, 1, 1, tzinfo='UTC')", "unsupported", "Write `tz=`"),
+    "old_options": ("from airflow import configuration\nconfiguration.getfloat('smtp', 'smtp_port')", "ok", ""),
     "typo": ("\nprnit()", "broken", "typo.py:2: NameError"),
     "syntax": ("def (", "broken", "syntax.py:1: SyntaxError"),
     "lost_module": ("import include.gone", "broken", "The project's include has no gone"),

@@ -72,6 +72,8 @@ class Judge:
             return Problem(Status.NEEDS_SETTING, found[1], found[2])
         if found := re.search(r"Backbeat (does not|has no) .*", cause):
             return Problem(Status.UNSUPPORTED, found[0])
+        if cause.startswith("TypeError: datetime() got an unexpected keyword argument 'tzinfo'"):
+            return Problem(Status.UNSUPPORTED, _sentence(cause), "That is pendulum 1's spelling. Write `tz=`.")
         if _OUR_OBJECT.search(cause):
             return Problem(Status.UNSUPPORTED, _sentence(cause), "Backbeat does not have that name.")
         if unset and re.search(r"\bNone(Type)?\b", cause):

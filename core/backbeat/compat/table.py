@@ -53,6 +53,7 @@ _SENSOR = _of("authoring.sensor", "BaseSensorOperator PokeReturnValue poke_mode_
 _SKIPPING = _of("operators.branch", "SkipMixin")
 _EXCEPTION = _of("authoring.exceptions", "AirflowException")
 _CONF = _of("authoring.configuration", "conf AirflowConfigParser")
+_CONF_METHODS = ("get", "getboolean", "getint", "getfloat", "getsection", "has_option", "as_dict", "set")
 _SECRETS_BACKEND = _of("authoring.secrets", "BaseSecretsBackend")
 _DAG_MODEL = _of("authoring.dag_model", "DagModel")
 _TABLES = _of(
@@ -216,7 +217,7 @@ _CORE: dict[str, Names] = {
     "configuration sdk.configuration": (
         _CONF
         | _of("authoring.exceptions", "AirflowConfigException")
-        | _of("authoring.configuration", **{name: f"conf.{name}" for name in ("get", "getboolean", "getint")})
+        | _of("authoring.configuration", **{name: f"conf.{name}" for name in _CONF_METHODS})
     ),
     "settings": (
         _of("compat.values", "AIRFLOW_HOME DAGS_FOLDER PLUGINS_FOLDER TIMEZONE")
