@@ -22,7 +22,8 @@ def uninterrupted() -> Iterator[None]:
     handlers = {}
     try:
         if threading.current_thread() is threading.main_thread():
-            for number in _ENDINGS:
+            # A handler that C code has set shows as None, and could not be put back.
+            for number in (each for each in _ENDINGS if signal.getsignal(each) is not None):
                 handlers[number] = signal.signal(number, lambda caught, _frame: received.append(caught))
         yield
     finally:
