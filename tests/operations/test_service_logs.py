@@ -1,16 +1,22 @@
 """The services' own logs."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import httpx
 import pytest
 
+from backbeat.errors import UnavailableError
+from backbeat.installation.outages import Outage
 from tests.support import programs
 from tests.support.cluster import Cluster
 from tests.support.network import free_port
+from tests.support.web import Web
 
 CARELESS = """
 import argparse, logging, os, warnings
@@ -47,6 +53,35 @@ def test_warnings_and_crashes_are_json_lines_too_and_hold_no_secret(tmp_path):
 
 def test_text_holds_no_secret_either(tmp_path):
     assert careless_log(tmp_path, "text").endswith("ValueError: ***\n")
+
+
+def test_an_outage_is_not_called_over_by_a_thread_that_never_met_it(caplog):
+    caplog.set_level("INFO", "backbeat")
+    outage = Outage()
+
+    with outage.tolerated():
+        raise UnavailableError("Postgres is away.")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(outage.outlast, lambda: None).result()
+    assert caplog.messages == ["Postgres is away. Still trying."]
+
+    for _ in range(2):
+        outage.outlast(lambda: None)
+    assert caplog.messages[1:] == ["The connection is back."]
+
+
+@pytest.mark.full
+def test_a_web_server_that_is_stopped_amid_a_long_request_breaks_it_off_with_no_traceback(tmp_path):
+    with Cluster(tmp_path, workers=0) as cluster:
+        cluster.add("from backbeat import DAG, task\nwith DAG('x'): task(lambda: 1, task_id='a')()")
+        cluster.client.trigger("x", run_id="run")
+        web = Web(cluster)
+        with web.http("Viewer") as http, http.stream("GET", "/api/v2/dags/x/dagRuns/run/wait?interval=600") as answer:
+            web.program.send(signal.SIGTERM)
+            with pytest.raises(httpx.RemoteProtocolError):
+                answer.read()
+        web.program.wait()
+    assert "Traceback" not in web.program.log
 
 
 @pytest.mark.full

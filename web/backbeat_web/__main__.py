@@ -30,6 +30,11 @@ class Server(uvicorn.Server):
         vitals.serving = False
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Uvicorn counts the requests that its stop cuts short, and then logs each one as if it had crashed."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 def main(arguments: argparse.Namespace) -> None:
     settings = Settings.load()
     with (
@@ -51,6 +56,7 @@ def main(arguments: argparse.Namespace) -> None:
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=5,
         )
+        logging.getLogger("uvicorn.error").addFilter(_is_news)
         log.info("The web server is at http://%s:%d", arguments.host, arguments.port)
         Server(config).run([listener])
 

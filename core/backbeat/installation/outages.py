@@ -17,10 +17,10 @@ Result = TypeVar("Result")
 
 
 class Outage:
-    """Logs one line when a store stops answering, and one when it is back."""
+    """Logs one line when a store stops answering, and one when it is back. Threads may share it."""
 
     def __init__(self) -> None:
-        self._going_on = False
+        self._met_by: set[int] = set()
 
     @contextlib.contextmanager
     def tolerated(self) -> Iterator[None]:
@@ -28,13 +28,14 @@ class Outage:
             yield
         except UnavailableError as error:
             vitals.note_outage()
-            if not self._going_on:
+            if not self._met_by:
                 log.warning("%s. Still trying.", str(error).rstrip("."))
-            self._going_on = True
+            self._met_by.add(threading.get_ident())
         else:
-            if self._going_on:
+            # Another thread's success shows nothing: it may have had no need of the store, or have begun long ago.
+            if threading.get_ident() in self._met_by:
+                self._met_by.clear()
                 log.info("The connection is back.")
-            self._going_on = False
 
     def outlast(self, operation: Callable[[], Result], give_up: threading.Event | None = None) -> Result:
         """Repeat `operation` until the stores answer it."""
