@@ -10,6 +10,8 @@ import socket
 import threading
 import time
 import warnings
+import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import celery.apps.worker
@@ -31,6 +33,14 @@ log = logging.getLogger(__name__)
 EVENT_SECONDS = 1.0
 
 
+class _SharedRequests(weakref.WeakSet[Any]):
+    """The event loop goes through Celery's sets of requests when it reconnects, and slots change them meanwhile."""
+
+    def __iter__(self) -> Iterator[Any]:
+        references = vars(self)["data"].copy()
+        return (request for reference in references if (request := reference()) is not None)
+
+
 class SlotPool(BasePool):  # type: ignore[misc]
     """A thread for each slot.
 
@@ -42,6 +52,9 @@ class SlotPool(BasePool):  # type: ignore[misc]
     signal_safe = False
 
     def on_start(self) -> None:
+        # In place, since Celery's modules hold the sets themselves.
+        for requests in (celery.worker.state.active_requests, celery.worker.state.reserved_requests):
+            requests.__class__ = _SharedRequests
         self._jobs: queue.SimpleQueue[tuple[Any, ...] | None] = queue.SimpleQueue()
         self._alarm, self._bell = socket.socketpair()
         self._bell.setblocking(False)
