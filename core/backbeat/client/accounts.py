@@ -131,6 +131,7 @@ class Accounts(Operations):
 
     @operation(Role.VIEWER)
     def tokens(self, username: str | None = None) -> list[TokenRecord]:
+        """By default, the caller's own. Their secrets are not stored."""
         with self._session() as session:
             return session.all(accounts.TOKENS, username=self._owner(username))
 

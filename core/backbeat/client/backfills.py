@@ -37,6 +37,7 @@ class Backfills(Operations):
     def preview_backfill(
         self, dag_id: str, start: Moment, end: Moment, **options: Unpack[BackfillOptions]
     ) -> list[PlannedDate]:
+        """What `backfill` would do with each date. It changes nothing."""
         return backfilling.preview(self._engine, dag_id, self._backfill_request(dag_id, start, end, options))
 
     @operation(Role.VIEWER)
@@ -46,6 +47,7 @@ class Backfills(Operations):
 
     @operation(Role.USER, audited=True)
     def pause_backfill(self, backfill_id: int, paused: bool = True) -> None:
+        """Start no more of its runs, until it is called with `paused=False`."""
         backfilling.update(self._engine, backfill_id, paused=paused)
 
     @operation(Role.USER, audited=True)

@@ -133,20 +133,24 @@ class Client(Backfills, Edits):
 
     @operation(Role.VIEWER)
     def dags(self) -> list[DagRecord]:
+        """Those that the folder defines now, paused or not."""
         self._folder.sync_unless_scheduled()
         with self._session() as session:
             return [dag for dag in session.all(dags.ALL) if not dag.is_stale]
 
     @operation(Role.VIEWER)
     def dag(self, dag_id: str) -> DagRecord:
+        """Also one whose file is gone or broken, with `is_stale` true. Raises NotFoundError."""
         return self._folder.dag(dag_id)
 
     @operation(Role.VIEWER)
     def graph(self, dag_id: str) -> Graph:
+        """The tasks and edges of its current version."""
         return self._engine.cached_topology(self.dag(dag_id).version_id).graph
 
     @operation(Role.VIEWER)
     def import_errors(self) -> list[ImportErrorRecord]:
+        """One for each file that does not load."""
         self._folder.sync_unless_scheduled()
         with self._session() as session:
             return session.all(dags.IMPORT_ERRORS)
@@ -244,6 +248,7 @@ class Client(Backfills, Edits):
         return TaskTest(self.installation, dag.filepath, assignment, output).run(render_only=render_only)
 
     def run(self, dag_id: str, run_id: str) -> Run:
+        """Raises NotFoundError."""
         return Run(self._link, History(self._link).record(dag_id, run_id))
 
     def runs(self, dag_id: str) -> list[Run]:
@@ -283,6 +288,7 @@ class Client(Backfills, Edits):
     def set_pool(
         self, name: str, slots: int, description: str | None = None, *, include_deferred: bool = False
     ) -> None:
+        """Make or resize it. -1 slots is unlimited."""
         self.set_pools([PoolSize(name, slots, description, include_deferred)])
 
     @operation(Role.OP, audited=True)
@@ -292,12 +298,15 @@ class Client(Backfills, Edits):
 
     @operation(Role.OP, audited=True)
     def delete_pool(self, name: str) -> None:
+        """Any but the default pool."""
         pooling.delete(self._engine, name)
 
     def set_variable(self, key: str, value: str, description: str | None = None) -> None:
+        """Make or replace it. `vault` has the other calls on Variables."""
         self.vault.set_variables([VariableRecord(key, value, description)])
 
     def set_connection(self, connection: ConnectionRecord) -> None:
+        """Make or replace it. `vault` has the other calls on Connections."""
         self.vault.set_connections([connection])
 
     @operation(Role.VIEWER)

@@ -47,6 +47,7 @@ class Run:
 
     @property
     def logical_date(self) -> datetime | None:
+        """None for a run that was made without one, as Airflow 3's rules allow."""
         return self.record.logical_date
 
     @property
@@ -63,6 +64,7 @@ class Run:
         return self.record.state if self.record.state in FINISHED_RUN_STATES else self.refresh().record.state
 
     def refresh(self) -> Self:
+        """Read `record` again."""
         self.record = self._history.record(self.dag_id, self.run_id)
         return self
 
@@ -87,6 +89,7 @@ class Run:
         return self._history.tries(self.record.id, task_id, map_index)
 
     def xcoms(self, task_id: str, map_index: int = UNMAPPED) -> dict[str, Any]:
+        """By key. What the task returned is under `return_value`."""
         return {key: xcom.decode(text) for key, text in self.xcom_texts(task_id, map_index).items()}
 
     def xcom_texts(self, task_id: str, map_index: int = UNMAPPED) -> dict[str, str]:

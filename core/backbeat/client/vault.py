@@ -34,6 +34,7 @@ class Vault(Operations):
 
     @operation(Role.OP)
     def delete_variable(self, key: str) -> bool:
+        """False if there was none."""
         if deleted := self._stored.delete_variable(key):
             self._audit("delete_variable", key=key)
         return deleted
@@ -56,6 +57,7 @@ class Vault(Operations):
 
     @operation(Role.OP)
     def delete_connection(self, conn_id: str) -> bool:
+        """False if there was none."""
         if deleted := self._stored.delete_connection(conn_id):
             self._audit("delete_connection", conn_id=conn_id)
         return deleted
