@@ -19,7 +19,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """`xcom_pull` asks task by task: no id means the caller, and a task that stored nothing leaves None in a list."""
     keeps_nested_tuples: bool
     stores_result_when_skipping: bool
-    """A branch or short circuit that skips tasks still has a return value."""
+    """A branch or short circuit that skips tasks still has a return value. A mapped one always has."""
     stores_result_before_post_execute: bool
     exit_zero_succeeds: bool
     retries_deferred_sensor_after_timeout: bool

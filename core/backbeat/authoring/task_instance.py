@@ -166,6 +166,10 @@ class TaskInstance(RunQuestions, LoggingMixin, metaclass=Model):
 
     def skip(self, task_ids: Iterable[str]) -> None:
         """Have these tasks skipped, whatever their trigger rules, when this one's outcome is recorded."""
+        if self.map_index != UNMAPPED:
+            # One instance does not speak for the others, so what gathers them all is left to its trigger rule.
+            mapped_children = {child.task_id for child in self.task.downstream_list if child.expansion}
+            task_ids = filter(mapped_children.__contains__, task_ids)
         self.skipped.extend(task_ids)
 
     def get_dagrun(self, session: object = None) -> DagRun:

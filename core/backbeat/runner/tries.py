@@ -167,10 +167,11 @@ class _Try:
             self._reporter.rendered(self._fields, str(name))
 
     def _writes(self, task: BaseOperator, result: Any) -> tuple[XComWrite, ...]:
-        if not task.do_xcom_push or (self._ti.skipped and not task.dag.dialect.stores_result_when_skipping):
-            result = None
-        must_be_mappable = self._definition.is_mapped_over and self._definition.expansion is None
-        if result is None:
+        is_mapped = self._definition.expansion is not None
+        if self._ti.skipped and not (is_mapped or task.dag.dialect.stores_result_when_skipping):
+            return ()
+        must_be_mappable = self._definition.is_mapped_over and not is_mapped
+        if result is None or not task.do_xcom_push:
             if must_be_mappable:
                 raise XComForMappingNotPushed("Other tasks are mapped over this task's result, but it returned none.")
             return ()
