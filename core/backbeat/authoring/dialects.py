@@ -21,6 +21,8 @@ class Dialect(Struct, frozen=True, kw_only=True):
     stores_result_when_skipping: bool
     """A branch or short circuit that skips tasks still has a return value. A mapped one always has."""
     stores_result_before_post_execute: bool
+    runs_hooks_beside_methods: bool
+    """The arguments `pre_execute` and `post_execute` run even if a subclass has such a method, which gets no result."""
     exit_zero_succeeds: bool
     retries_deferred_sensor_after_timeout: bool
 
@@ -36,6 +38,7 @@ AIRFLOW2 = Dialect(
     keeps_nested_tuples=False,
     stores_result_when_skipping=True,
     stores_result_before_post_execute=True,
+    runs_hooks_beside_methods=False,
     exit_zero_succeeds=True,
     retries_deferred_sensor_after_timeout=True,
 )
@@ -51,6 +54,7 @@ AIRFLOW3 = Dialect(
     keeps_nested_tuples=True,
     stores_result_when_skipping=False,
     stores_result_before_post_execute=False,
+    runs_hooks_beside_methods=True,
     exit_zero_succeeds=False,
     retries_deferred_sensor_after_timeout=False,
 )

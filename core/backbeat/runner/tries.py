@@ -30,6 +30,7 @@ from backbeat.rules.work import Assignment, Ending, Outcome, Resumption, XComWri
 from backbeat.rules.xcom import decode
 from backbeat.runner.callbacks import alert, has_alerts, run_each
 from backbeat.runner.endings import outcome_of
+from backbeat.runner.hooks import run_post_execute, run_pre_execute
 from backbeat.runner.rendered import rendered_fields
 from backbeat.runner.termination import fail_on_term
 
@@ -90,7 +91,7 @@ class _Try:
         use_context(context)
         task = self._prepare()
         os.environ.update(context_to_airflow_vars(context, in_env_var_format=True))
-        task.pre_execute(context)
+        run_pre_execute(task, context)
         run_each(task.on_execute_callback, context)
         try:
             result = self._execute_in_time(task)
@@ -101,7 +102,7 @@ class _Try:
         xcoms = self._writes(task, result)
         if task.dag.dialect.stores_result_before_post_execute:
             self._xcoms = xcoms
-        task.post_execute(context, result)
+        run_post_execute(task, context, result)
         assets = context["outlet_events"].updates(task.outlets) if task.outlets else ()
         return Outcome(Ending.SUCCESS, xcoms, skip=tuple(ti.skipped), assets=assets)
 
@@ -149,7 +150,7 @@ class _Try:
                 return task.resume_execution(*_next_call(resumption), self._context)
             if task.start_from_trigger and task.start_trigger_args:
                 task.start_trigger_args.defer()
-            return call(task.execute, self._context, self._context)
+            return call(task.execute, self._context, context=self._context)
         except SystemExit as leaving:
             if leaving.code or not task.dag.dialect.exit_zero_succeeds or os.getpid() != self._pid:
                 raise
