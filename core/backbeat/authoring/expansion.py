@@ -38,7 +38,7 @@ class Expansion:
         return math.prod(len(_items_of(value, context)) for value in self._values)
 
     def arguments(self, context: Context) -> tuple[dict[str, Any], Collection[str]]:
-        """The running instance's arguments, and the names of those that came from XComs: data, never templates."""
+        """The running instance's arguments, and the names of those that are data from XComs, not templates."""
         raise NotImplementedError
 
 
@@ -83,8 +83,7 @@ class Listed(Expansion):
         picked = written.resolve(context) if isinstance(written, XComArg) else written
         if not isinstance(picked, Mapping):
             raise ValueError(f"expand_kwargs() needs a dict for each instance, not {type(picked).__name__}.")
-        if isinstance(self._dicts, XComArg) or picked is not written:
-            return dict(picked), picked
+        # Airflow renders the dicts that a task returned, just like those that the file spells out.
         pulled = {name: value.resolve(context) for name, value in picked.items() if isinstance(value, Reference)}
         return {**picked, **pulled}, pulled
 

@@ -48,8 +48,6 @@ class BaseOperator(AbstractOperator):
 
     instance_of: MappedOperator | None = None
     """Set, before `__init__`, on the operator that is made to run one instance of a mapped task."""
-    pulled_arguments: Collection[object] = ()
-    """The mapped arguments that came from XComs, which are never rendered."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

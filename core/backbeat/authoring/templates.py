@@ -40,6 +40,8 @@ class Templater:
     """A string that ends in one of these names a template file, beside the DAG file or on its search path."""
     render_template_as_native_obj: bool | None = None
     """None leaves it to the DAG."""
+    pulled_arguments: Collection[object] = ()
+    """The mapped arguments that are data from XComs, and so neither templates nor the names of template files."""
 
     def get_dag(self) -> DAG | None:
         return None
@@ -58,6 +60,8 @@ class Templater:
         if self.template_ext:
             for name in self.template_fields:
                 value = getattr(self, name, None)
+                if any(value is pulled for pulled in self.pulled_arguments):
+                    continue
                 if isinstance(value, list):
                     setattr(self, name, [self._source_of(item) for item in value])
                 elif self._names_a_file(value):
@@ -114,7 +118,10 @@ class Templater:
             if value is None or (type(value) in (str, list, tuple, dict) and not value):
                 continue
             try:
-                rendered = self.render_template(value, context, jinja_env, seen_oids)
+                if callable(value):
+                    rendered = value(context=context, jinja_env=jinja_env or self.get_template_env(context.get("dag")))
+                else:
+                    rendered = self.render_template(value, context, jinja_env, seen_oids)
             except Exception as error:
                 error.add_note(f"This happened while rendering the field {name!r}.")
                 raise
