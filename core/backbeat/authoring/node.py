@@ -124,7 +124,8 @@ class AbstractOperator(SetupTeardownMixin, Templater, LoggingMixin):
             if value is not None and name in COMMON_NAMES and name not in _PLACEMENT:
                 setattr(self, RENAMED.get(name, name), checked(name, value))
         if arguments.get("params") or defaults.get("params"):
-            self.own_params = ParamsDict(defaults.get("params"), arguments.get("params"))
+            # As in Airflow, this is the one default that beats the task's own argument.
+            self.own_params = ParamsDict(arguments.get("params"), defaults.get("params"))
         if self.wait_for_downstream:
             self.depends_on_past = True
         if self.is_teardown:
