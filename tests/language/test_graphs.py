@@ -46,6 +46,23 @@ def test_a_task_joins_a_dag_by_an_edge_or_by_shifting_the_dag():
     assert b.dag is dag
 
 
+def test_a_dags_own_task_decorator_needs_no_open_block():
+    dag = DAG("sales.daily")
+
+    @dag.task
+    def extract():
+        pass
+
+    @dag.task(task_id="store", is_teardown=True)
+    def load(rows):
+        pass
+
+    load(extract())
+
+    assert edges(dag) == {"extract>store"}
+    assert (dag.safe_dag_id, dag.teardowns) == ("sales__dot__daily", [dag.get_task("store")])
+
+
 def test_an_edge_between_two_dags_is_refused():
     with pytest.raises(AirflowException, match="is in DAG 'two'"):
         EmptyOperator(task_id="a", dag=DAG("one")) >> EmptyOperator(task_id="b", dag=DAG("two"))

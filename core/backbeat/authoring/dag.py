@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -42,6 +43,8 @@ _Nodes = TypeVar("_Nodes", bound=DependencyMixin | Sequence[DependencyMixin])
 
 # Named, not imported: it brings the whole engine, which a DAG file otherwise never loads.
 _TESTING = "backbeat.testing.script"
+# Named too, as the operators are built on this package.
+_TASK_DECORATOR = "backbeat.operators.decorators.task"
 
 PACKAGE_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
@@ -175,6 +178,10 @@ class DAG(DagHistory, DagEdits, LoggingMixin):
         return parse_timezone(self.timezone_name)
 
     @property
+    def safe_dag_id(self) -> str:
+        return self.dag_id.replace(".", "__dot__")
+
+    @property
     def folder(self) -> str:
         return str(Path(self.fileloc).parent)
 
@@ -213,6 +220,15 @@ class DAG(DagHistory, DagEdits, LoggingMixin):
     @property
     def leaves(self) -> list[AbstractOperator]:
         return [task for task in self.tasks if not task.downstream_task_ids]
+
+    @property
+    def teardowns(self) -> list[AbstractOperator]:
+        return [task for task in self.tasks if task.is_teardown]
+
+    @property
+    def task(self) -> Any:
+        """`@dag.task` is `@task` for this DAG, inside its `with` block or not."""
+        return functools.partial(import_string(_TASK_DECORATOR), dag=self)
 
     def has_task(self, task_id: str) -> bool:
         return task_id in self.task_dict
