@@ -71,7 +71,8 @@ class Advance:
         return position, position
 
     def _setup_spans(self, task: TaskSpec) -> tuple[Span, ...]:
-        return self.topology.spans(self.topology.setups.get(task.task_id, ()))
+        by_index = self.topology.same_index_setups.get(task.task_id, ())
+        return self.topology.spans(one for one in self.topology.setups.get(task.task_id, ()) if one not in by_index)
 
     def _source_spans(self, task: TaskSpec) -> list[Span]:
         return [self._span(source.task_id) for source in expansion.sources(task.expansion)]
@@ -99,18 +100,24 @@ class Advance:
 
     def _decide_by_index(self, task: TaskSpec, indexes: set[int] | None, outside: States, setups: States) -> None:
         looked_at = EVERY if indexes is None else (min(indexes), max(indexes))
-        inside: dict[int, set[TaskState]] = defaultdict(set)
-        for parent in self.topology.same_index_parents[task.task_id]:
-            for row in self._instances(parent, looked_at) or self._instances(parent, instances.PLACEHOLDER):
-                inside[row.map_index].add(row.state if row.state in FINISHED_TASK_STATES else OPEN)
+        inside = self._states_by_index(self.topology.same_index_parents[task.task_id], looked_at)
+        setups_inside = self._states_by_index(self.topology.same_index_setups.get(task.task_id, ()), looked_at)
 
         decided: dict[Verdict, list[tuple[str, int]]] = defaultdict(list)
         for index in indexes or [row.map_index for row in self._instances(task.task_id, EVERY)]:
             parents = {*outside, *inside[index], *inside[UNMAPPED]}
-            decided[trigger_rules.evaluate(task.trigger_rule, parents, setups)].append((task.task_id, index))
+            own_setups = {*setups, *setups_inside[index], *setups_inside[UNMAPPED]}
+            decided[trigger_rules.evaluate(task.trigger_rule, parents, own_setups)].append((task.task_id, index))
         for verdict, found in decided.items():
             for _, each in instances.ranges(found):
                 self._apply(task, each, verdict)
+
+    def _states_by_index(self, task_ids: Iterable[str], indexes: Indexes) -> dict[int, set[TaskState]]:
+        states: dict[int, set[TaskState]] = defaultdict(set)
+        for task_id in task_ids:
+            for row in self._instances(task_id, indexes) or self._instances(task_id, instances.PLACEHOLDER):
+                states[row.map_index].add(row.state if row.state in FINISHED_TASK_STATES else OPEN)
+        return states
 
     def _instances(self, task_id: str, indexes: Indexes) -> list[tasks.Instance]:
         return self.step.tx.all(tasks.INSTANCES, **within(self.run, task_id, indexes))

@@ -61,6 +61,15 @@ class Topology:
         return dict(setups)
 
     @cached_property
+    def same_index_setups(self) -> dict[str, set[str]]:
+        """Those of a task's setups that are in its mapped group, and of which only its own index counts."""
+        return {
+            task_id: {setup for setup in setups if self.index_to_index(self.tasks[setup], self.tasks[task_id])}
+            for task_id, setups in self.setups.items()
+            if self.same_index_parents[task_id]
+        }
+
+    @cached_property
     def dependants(self) -> dict[str, list[TaskSpec]]:
         """Who must be looked at when a task ends: its children, and those that it sets up or gives a length."""
         dependants: dict[str, list[TaskSpec]] = {task_id: [] for task_id in self.tasks}
