@@ -110,6 +110,44 @@ def test_a_run_sees_earlier_runs_and_their_xcoms(cluster):
     ]
 
 
+def test_a_task_knows_the_dates_of_its_own_last_success(cluster):
+    [dag_id] = cluster.add("""
+        from backbeat import DAG, task
+        with DAG("context_previous", schedule=None):
+            @task
+            def look(ti):
+                assert ti.logical_date.day != 2
+                dates = ti.get_previous_execution_date(), ti.get_previous_execution_date(state="success")
+                return [*(date and date.day for date in dates), ti.previous_start_date_success]
+            look()
+    """)
+
+    runs = []
+    for day in (1, 2, 3):
+        runs.append(cluster.client.trigger(dag_id, logical_date=datetime(2024, 1, day, tzinfo=UTC)))
+        runs[-1].wait(timeout=PATIENCE)
+
+    assert results(runs[0])["look"] == [None, None, None]
+    assert results(runs[2])["look"] == [2, 1, runs[0].tasks()[0].start_date]
+
+
+def test_a_run_lists_the_asset_events_that_started_it(cluster):
+    cluster.add("""
+        from airflow.sdk import DAG, Asset, task
+        orders = Asset("s3://context/orders")
+        with DAG("context_emits"):
+            task(lambda: None, task_id="emit", outlets=[orders])()
+        with DAG("context_consumes", schedule=[orders]):
+            task(lambda dag_run: [event.asset.uri for event in dag_run.consumed_asset_events], task_id="read")()
+    """)
+    cluster.client.trigger("context_emits")
+
+    [run] = until(lambda: cluster.client.runs("context_consumes"))
+    run.wait(timeout=PATIENCE)
+
+    assert results(run) == {"read": ["s3://context/orders"]}
+
+
 def test_a_task_pulls_from_another_dag(cluster):
     cluster.add("""
         from backbeat import DAG, task

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from backbeat.authoring.asset_events import AssetEvent
 from backbeat.authoring.calling import as_list
 from backbeat.authoring.enums import DagRunState, DagRunType
 from backbeat.authoring.moments import in_utc, record_date
@@ -61,6 +62,11 @@ class DagRun(metaclass=Model):
     def date(self) -> datetime:
         """What orders runs: the logical date, or for a run without one, when it was due."""
         return self.record.logical_date or self.record.run_after
+
+    @property
+    def consumed_asset_events(self) -> list[AssetEvent]:
+        """The events that started it."""
+        return [AssetEvent(record) for record in current_runtime().find_triggering_events(self.dag_id, self.run_id)]
 
     def get_state(self) -> DagRunState:
         return self.state

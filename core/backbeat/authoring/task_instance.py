@@ -201,6 +201,22 @@ class TaskInstance(RunQuestions, LoggingMixin, metaclass=Model):
 
     previous_ti = property(get_previous_ti)
 
+    def get_previous_execution_date(self, state: str | None = None, session: object = None) -> DateTime | None:
+        previous = self.get_previous_ti(state)
+        return previous.logical_date if previous else None
+
+    def get_previous_start_date(self, state: str | None = None, session: object = None) -> DateTime | None:
+        previous = self.get_previous_ti(state)
+        return as_pendulum(previous.record.start_date) if previous else None
+
+    @property
+    def previous_ti_success(self) -> TaskInstance | None:
+        return self.get_previous_ti(DagRunState.SUCCESS)
+
+    @property
+    def previous_start_date_success(self) -> DateTime | None:
+        return self.get_previous_start_date(DagRunState.SUCCESS)
+
     @cached_property
     def previous_successful_run(self) -> DagRun | None:
         return self.get_previous_dagrun(DagRunState.SUCCESS)
