@@ -253,3 +253,30 @@ def test_a_function_decides_on_a_triggered_run_as_in_airflow_1(cluster):
     """)
     assert cluster.client.trigger("ordering").wait().state is RunState.SUCCESS
     assert [(run.run_id, run.conf) for run in cluster.client.runs("ordered")] == [("yes", {"n": 1})]
+
+
+def test_callbacks_push_xcoms_while_the_outcome_of_their_try_stands(cluster):
+    run = cluster.run("""
+        from airflow import DAG
+        from airflow.decorators import task
+
+        def note(context):
+            ti = context["ti"]
+            if ti.task_id == "marked":
+                ti.set_state("skipped")
+            ti.xcom_push("ended", str(ti.state))
+            print("pushed")
+
+        callbacks = dict.fromkeys(["on_success_callback", "on_retry_callback", "on_failure_callback"], note)
+        with DAG("callbacks_push", schedule=None, default_args=callbacks):
+            task(lambda: 1, task_id="good")()
+            task(lambda: 1, task_id="marked")()
+            task(lambda: 1 / 0, task_id="bad", retries=1, retry_delay=0)()
+    """)
+    until(lambda: not run.is_calling_back())
+
+    assert run.xcoms("good") == {"return_value": 1, "ended": "success"}
+    assert run.xcoms("bad") == {"ended": "failed"}
+    assert "pushed" in run.log("bad", try_number=1)
+    assert run.xcoms("marked") == {"return_value": 1}
+    assert "was not stored" in run.log("marked")

@@ -100,7 +100,7 @@ class Attempt:
         if state is None and self._worker.patiently(self._was_marked_failed):
             state = TaskState.FAILED
         if state not in (None, TaskState.NONE):
-            self._runtime.calling_back = True
+            self._runtime.ended_as = state
             self._process.send(wire.Answer(wire.raw(state)))
             self._supervision.see_callbacks_out()
 

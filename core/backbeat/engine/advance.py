@@ -4,7 +4,7 @@ Every write here is guarded by "still undecided", so advancing twice, or advanci
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from backbeat.engine import instances
 from backbeat.engine.instances import EVERY, Indexes, within
@@ -48,10 +48,15 @@ class Advance:
             elif (visit := self._visits.setdefault(dependant.task_id, set())) is not None:
                 visit.update(indexes)
 
-    def skip(self, by: TaskSpec, map_index: int, task_ids: Iterable[str]) -> None:
+    def skip(self, map_index: int, task_ids: Iterable[str]) -> None:
+        """As a branch or short circuit asks. An instance of a mapped one speaks only for its own `map_index`."""
         for task in filter(None, map(self.topology.tasks.get, task_ids)):
-            one = self.topology.index_to_index(by, task)
-            self._finish(task, (map_index, map_index) if one else EVERY, TaskState.SKIPPED)
+            self._finish(task, EVERY if map_index == UNMAPPED else (map_index, map_index), TaskState.SKIPPED)
+
+    def repeat_skips(self, task_ids: Container[str]) -> None:
+        """For instances of these tasks that were made or cleared after whoever skips them had ended."""
+        for skipper in self.step.tx.all(tasks.SKIPPERS, run_pk=self.run.id):
+            self.skip(skipper.map_index, (task_id for task_id in skipper.skips if task_id in task_ids))
 
     def settle(self) -> bool:
         """Returns True if it came across a task that has not ended, so that the run is certainly not over."""
@@ -151,6 +156,8 @@ class Advance:
         length = expansion.count(task.expansion, known) if len(known) == len(pulled) else None
         if length and length <= expansion.MAX_INSTANCES:
             instances.resize(self.step, self.run, task, length)
+            if any(self.topology.tasks[parent].expansion for parent in task.upstream):
+                self.repeat_skips({task.task_id})
             if self.run.clear_number:
                 # It may have shrunk to instances that have all ended.
                 self._changed_states = True

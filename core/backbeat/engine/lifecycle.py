@@ -61,8 +61,7 @@ def _begin(step: Step, run: RunRow) -> None:
 def review(step: Step, run: RunRow) -> None:
     """Look at every task of a running run afresh: after a clear, a mark, or a doubt."""
     advance = Advance(step, run)
-    for skipper in step.tx.all(tasks.SKIPPERS, run_pk=run.id):
-        advance.skip(advance.topology.tasks[skipper.task_id], skipper.map_index, skipper.skips)
+    advance.repeat_skips(advance.topology.tasks)
     advance.visit(advance.topology.tasks)
     advance.awaited.update(*advance.topology.awaited_by_next_run.values())
     carry_on(advance)

@@ -39,13 +39,16 @@ class EngineRuntime:
         self._engine = engine
         self._session = engine.database.session
         self._claim = claim
-        self.calling_back = False
-        """The try's outcome is recorded, so its callbacks act without a lease."""
+        self.ended_as: TaskState | None = None
+        """Set once the try's outcome is recorded. Its callbacks then act without a lease."""
         self._has_ended_itself = False
 
     def push_xcom(self, write: XComWrite) -> None:
         if self._claim is None:
             raise ConflictError("Only a running task can push an XCom.")
+        if self.ended_as:
+            self.set_xcom(self._claim.details.task, write)
+            return
         with self._session() as session:
             held = {**self._claim.key._asdict(), "token": self._claim.token}
             if not session.first(xcoms.SAVE_IF_HELD, **held, **msgspec.structs.asdict(write)):
@@ -56,10 +59,12 @@ class EngineRuntime:
             raise ConflictError("Only a running task can set an XCom.")
         # A token is taken away only under the lock of its DAG, so no write lands after that.
         with transition(self._engine, claim.details.run.dag_id) as step:
-            if not _is_held(step.tx, claim):
-                raise ConflictError(f"XCom {write.key!r} was not stored: {_NOT_HELD}")
             key = TaskKey(require_run(step.tx, task.dag_id, task.run_id).id, task.task_id, task.map_index)
-            step.tx.send(xcoms.SAVE, **key._asdict(), **msgspec.structs.asdict(write))
+            if self._may_write(step.tx, claim):
+                step.tx.send(xcoms.SAVE, **key._asdict(), **msgspec.structs.asdict(write))
+            # A retry may begin before the last try's callback is done, and would have wiped its own XComs anyway.
+            elif not (self.ended_as is TaskState.UP_FOR_RETRY and key == claim.key):
+                raise ConflictError(f"XCom {write.key!r} was not stored: {_NOT_HELD}")
 
     def find_xcoms(self, query: XComQuery) -> list[XComRecord]:
         with self._session() as session:
@@ -159,6 +164,12 @@ class EngineRuntime:
             self._note_edit_of(each.dag_id, each.run_id, each.task_id, each.map_index)
         return cleared
 
+    def _may_write(self, session: Session, claim: Claim) -> bool:
+        if self.ended_as is None:
+            return _is_held(session, claim)
+        ending = {"try_number": claim.details.task.try_number, "state": self.ended_as}
+        return bool(session.first(claims.IS_AS_RECORDED, **claim.key._asdict(), **ending))
+
     def _require_right_to_edit(self) -> None:
         """A loop that marks or clears a run's tasks may come to its own, and is allowed to finish."""
         if not self._has_ended_itself:
@@ -170,7 +181,7 @@ class EngineRuntime:
             self._has_ended_itself |= subject == (own.dag_id, own.run_id, own.task_id, own.map_index)[: len(subject)]
 
     def _require_lease(self) -> None:
-        if self._claim and not self.calling_back:
+        if self._claim and not self.ended_as:
             with self._session() as session:
                 if not _is_held(session, self._claim):
                     raise ConflictError(f"Nothing was changed: {_NOT_HELD}")

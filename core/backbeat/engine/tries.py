@@ -178,7 +178,7 @@ def _follow_up(step: Step, claim: Claim, outcome: Outcome, state: TaskState, die
         lifecycle.review(step, run)
     elif state in FINISHED_TASK_STATES:
         advance = Advance(step, run)
-        advance.skip(claim.spec, map_index, outcome.skip)
+        advance.skip(map_index, outcome.skip)
         advance.ended(claim.spec, [map_index], state)
         lifecycle.carry_on(advance)
         if state is TaskState.SUCCESS:

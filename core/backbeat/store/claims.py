@@ -90,6 +90,11 @@ WAS_MARKED_FAILED = Statement(
     f"SELECT state = 'failed' AND lease_until IS NOT NULL FROM task_instance WHERE {KEY}", bool
 )
 
+# Whether nobody has cleared, marked or woken the task since its own worker recorded this outcome.
+IS_AS_RECORDED = Statement(
+    f"SELECT try_number = :try_number AND state = :state AND lease_until IS NULL FROM task_instance WHERE {KEY}", bool
+)
+
 # Whether a try ended as its own worker says. One that was given up has another error.
 WAS_RECORDED = Statement(
     f"""

@@ -47,7 +47,6 @@ class Instance(Struct, frozen=True):
 
 
 class Skipper(Struct, frozen=True):
-    task_id: str
     map_index: int
     skips: tuple[str, ...]
 
@@ -104,7 +103,7 @@ ANY_UNDECIDED = Statement(f"SELECT EXISTS (SELECT FROM task_instance WHERE {RANG
 
 SKIPPERS = Statement(
     """
-    SELECT task_id, map_index, skips FROM task_instance
+    SELECT map_index, skips FROM task_instance
     WHERE run_pk = :run_pk AND state = 'success' AND skips IS NOT NULL
     """,
     Skipper,
