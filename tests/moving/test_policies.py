@@ -157,3 +157,20 @@ def test_a_dag_bag_has_the_admitted_dags_and_the_refusal(tmp_path):
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
     assert printed.startswith("['kept']")
     assert "bare has no tags" in printed
+
+
+@pytest.mark.full
+def test_a_dag_under_test_goes_through_installed_policies_once(tmp_path):
+    files = {
+        "installed/airflow_local_settings.py": "def task_policy(task):\n    task.retries += 1",
+        "dags/a.py": """
+            from backbeat import DAG, task
+            with DAG("a"):
+                task(lambda ti: ti.task.retries, task_id="retries")()
+        """,
+        "test_a.py": "def test_a(run_dag):\n    assert run_dag('dags/a.py').xcoms('retries') == {'return_value': 1}",
+    }
+    write(tmp_path, files)
+    env = programs.environment(tmp_path / "no_home", PYTHONPATH=tmp_path / "installed")
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

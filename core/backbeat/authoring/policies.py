@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from backbeat.authoring.arguments import COMMON_NAMES, checked
 from backbeat.authoring.dag import DAG
@@ -24,6 +25,8 @@ _MAY_HOLD_POLICY = re.compile(
     rb"^[^#\n]*\b(dag_|task_)?policy\b|^\s*from\s+(?!airflow\.)\S+\s+import\s+\*", re.MULTILINE
 )
 
+_admitted: WeakSet[DAG] = WeakSet()
+
 
 class Policies(NamedTuple):
     for_dags: Callable[[DAG], object] | None
@@ -31,6 +34,9 @@ class Policies(NamedTuple):
 
     def admit(self, dag: DAG) -> bool:
         """Apply them. False if one has the DAG skipped."""
+        # The file that it comes from may have been loaded by another file, as when it is tested.
+        if dag in _admitted:
+            return True
         before = {task.task_id: dict(vars(task)) for task in dag.tasks}
         try:
             if self.for_dags:
@@ -48,6 +54,7 @@ class Policies(NamedTuple):
             raise AirflowClusterPolicyError(
                 f"A policy in {MODULE} failed with {type(error).__name__}: {error}"
             ) from error
+        _admitted.add(dag)
         return True
 
 
