@@ -1,6 +1,7 @@
 """Mapped tasks and groups on a real worker, beyond what the conformance cases show."""
 
 from backbeat.authoring.xcoms import PAGE_ROWS
+from tests.support.wait import PATIENCE
 
 
 def instances(run, task_id):
@@ -85,3 +86,25 @@ def test_a_mapped_operator_gets_default_args_and_outputs_among_its_inputs(cluste
     """)
 
     assert run.xcoms("gather") == {"return_value": ["pulled ledger", "1"]}
+
+
+def test_a_group_that_grows_after_a_clear_waits_for_what_holds_its_first_task(cluster):
+    run = cluster.run("""
+        from backbeat import DAG, task, task_group
+        @task
+        def give(value):
+            return value
+        @task_group
+        def site(number):
+            give.override(task_id="second")(give.override(task_id="first")(number))
+        with DAG("mapping_group_grows", schedule=None):
+            numbers = task(lambda ti: list(range(2 * ti.try_number)), task_id="numbers")()
+            give.override(task_id="hold")(numbers) >> site.expand(number=numbers)
+    """)
+
+    cluster.client.clear(run.dag_id, run_id=run.run_id)
+    run.refresh().wait(PATIENCE)
+
+    assert [run.xcoms("site.second", each.map_index) for each in instances(run, "site.second")] == [
+        {"return_value": number} for number in range(4)
+    ]

@@ -94,7 +94,13 @@ class Advance:
         verdict = trigger_rules.evaluate(task.trigger_rule, parents, setups)
         by_index = bool(self.topology.same_index_parents[task.task_id])
 
-        # A group's members all expand as soon as they can, since each index then goes through the group by itself.
+        if indexes is None and task.mapped_group and (whole := self._verdict_unexpanded(task, parents, setups)):
+            if whole is not Verdict.RUN:
+                self._apply(task, EVERY, whole)
+                return
+            self.visit(child.task_id for child in self.topology.children[task.task_id])
+
+        # Once a group's member has expanded, those below it do, since each index goes through the group by itself.
         expands = task.expansion and indexes is None and (task.mapped_group or verdict is Verdict.RUN)
         if expands and not self._expand(task) and (by_index or verdict is Verdict.RUN):
             return
@@ -102,6 +108,18 @@ class Advance:
             self._apply(task, EVERY, verdict)
         elif indexes is not None or verdict is not Verdict.WAIT or task.trigger_rule in EAGER_RULES:
             self._decide_by_index(task, indexes, parents, setups)
+
+    def _verdict_unexpanded(self, task: TaskSpec, outside: States, setups: States) -> Verdict | None:
+        """For a group's member as a whole. None if it, or a member that it depends on, has been expanded."""
+        inside = self.topology.same_index_parents[task.task_id]
+        setups_inside = self.topology.same_index_setups.get(task.task_id, ())
+        states = {}
+        for task_id in (task.task_id, *inside, *setups_inside):
+            if not (rows := self._instances(task_id, instances.PLACEHOLDER)):
+                return None
+            states[task_id] = _as_parent(rows[0])
+        parents = {*outside, *(states[parent] for parent in inside)}
+        return trigger_rules.evaluate(task.trigger_rule, parents, {*setups, *(states[one] for one in setups_inside)})
 
     def _decide_by_index(self, task: TaskSpec, indexes: set[int] | None, outside: States, setups: States) -> None:
         looked_at = EVERY if indexes is None else (min(indexes), max(indexes))
@@ -121,7 +139,7 @@ class Advance:
         states: dict[int, set[TaskState]] = defaultdict(set)
         for task_id in task_ids:
             for row in self._instances(task_id, indexes) or self._instances(task_id, instances.PLACEHOLDER):
-                states[row.map_index].add(row.state if row.state in FINISHED_TASK_STATES else OPEN)
+                states[row.map_index].add(_as_parent(row))
         return states
 
     def _instances(self, task_id: str, indexes: Indexes) -> list[tasks.Instance]:
@@ -180,6 +198,10 @@ class Advance:
             return self.step.tx.one(xcoms.COUNT_MAPPED, **where)
         succeeded = TaskState.SUCCESS in self._states[self._span(source.task_id)]
         return self.step.tx.first(xcoms.LENGTH, **where) if succeeded else None
+
+
+def _as_parent(instance: tasks.Instance) -> TaskState:
+    return instance.state if instance.state in FINISHED_TASK_STATES else OPEN
 
 
 def blocking_run(step: Step, run: RunRow, task: TaskSpec) -> RunRow | None:
