@@ -120,6 +120,58 @@ def test_a_failure_in_the_past_holds_a_task_until_someone_marks_it(cluster):
     assert second.wait(PATIENCE).state == "success"
 
 
+BAD_FIRST_DAY = """
+    from datetime import datetime
+    from pathlib import Path
+    from backbeat import DAG, task
+
+    with DAG("{name}", schedule="@daily", start_date=datetime(2024, 1, 1), end_date=datetime(2024, 1, 4), catchup=True,
+             max_active_runs={limit}):
+        @task(depends_on_past=True)
+        def load(ds=None):
+            assert ds != "2024-01-01" or Path("{mended}").exists()
+        task(task_id="extract")(lambda: 1)() >> load() >> task(task_id="report", depends_on_past=True)(lambda: 1)()
+"""
+
+REMEDIES = {
+    "clear": lambda client, name: client.clear(name, end_date="2024-01-01", only_failed=True),
+    "mark": lambda client, name: client.mark(name, "success", end_date="2024-01-01", task_ids=["load"]),
+    "backfill": lambda client, name: client.backfill(name, "2024-01-01", "2024-01-01", reprocess_behavior="failed"),
+}
+
+
+@pytest.mark.parametrize("limit", [1, 2])
+@pytest.mark.parametrize("remedy", REMEDIES)
+def test_runs_that_wait_for_a_failed_past_make_room_for_its_remedy(cluster, tmp_path, remedy, limit):
+    name, client = f"stalled_{remedy}_{limit}", cluster.client
+    cluster.add(BAD_FIRST_DAY.format(name=name, limit=limit, mended=tmp_path / "mended"))
+    until(lambda: count(client.runs(name), "success") == 1 + limit and count(client.runs(name), "failed") == 1)
+
+    (tmp_path / "mended").touch()
+    REMEDIES[remedy](client, name)
+
+    until(lambda: [run.state for run in client.runs(name)] == ["success"] * 4)
+    later = [run for run in client.runs(name) if run.logical_date.day > 1]
+    assert {task.try_number for run in later for task in run.tasks()} == {1}
+
+
+def test_a_run_makes_room_for_an_earlier_one_only_once_it_has_stalled(cluster, gates):
+    dag = """with DAG("stalls_later", schedule=None, max_active_runs=1): gate("a") >> gate("b", depends_on_past=True)"""
+    cluster.add(gates.source(dag))
+    second = cluster.client.trigger("stalls_later", {"as": "2"}, logical_date="2024-01-02")
+    gates.wait_for("2a")
+    first = cluster.client.trigger("stalls_later", {"as": "1"}, logical_date="2024-01-01")
+    assert (first.refresh().state, second.refresh().state) == ("queued", "running")
+
+    gates.open("2a")
+    gates.wait_for("1a")
+    assert (first.refresh().state, second.refresh().state) == ("running", "queued")
+
+    gates.open()
+    assert second.wait(PATIENCE).state == "success"
+    assert gates.started == ["2a", "1a", "1b", "2b"]
+
+
 def test_a_run_that_outlasts_its_timeout_fails_and_its_tasks_are_stopped(cluster, gates):
     run = cluster.run(
         gates.source("""

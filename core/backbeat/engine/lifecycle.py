@@ -11,6 +11,7 @@ from backbeat.rules.states import FAILED_TASK_STATES, FINISHED_TASK_STATES, RunS
 from backbeat.rules.trigger_rules import OPEN
 from backbeat.rules.work import CallbackJob
 from backbeat.store import backfills, claims, dags, runs, tasks
+from backbeat.store.database import Statement
 from backbeat.store.runs import RunRow
 
 _UNDER_WAY = frozenset({TaskState.RUNNING, TaskState.RESTARTING, TaskState.DEFERRED, TaskState.UP_FOR_RESCHEDULE})
@@ -22,30 +23,55 @@ def start_waiting_runs(step: Step, scope: str) -> None:
     A backfill has a limit of its own, and all runs together stay within the largest limit that is in force.
     """
     lines = step.tx.all(runs.LINES, scope=scope, dag_id=step.dag_id)
-    if not any(line.is_waiting for line in lines) or (dag := step.dag).is_stale:
+    if not any(line.first_waiting for line in lines) or (dag := step.dag).is_stale:
         return
     limits = {line: line.max_active_runs if line.backfill_id else dag.spec.max_active_runs for line in lines}
     room_in_dag = max(limits.values()) - lines[0].running_in_dag
 
     for line, limit in limits.items():
-        room = min(limit - line.running, room_in_dag)
-        if room <= 0 or not line.is_waiting:
+        if line.first_waiting is None:
             continue
-        started = step.tx.all(
-            runs.START_NEWEST if line.run_backwards else runs.START_OLDEST,
-            scope=scope,
-            dag_id=dag.dag_id,
-            backfill_id=line.backfill_id,
-            paused=dag.is_paused,
-            room=room,
-            version_id=dag.version_id,
-            timeout=dag.spec.dagrun_timeout,
-        )
-        room_in_dag -= len(started)
+        if (room := min(limit - line.running, room_in_dag)) > 0:
+            started = _take(step, runs.START_NEWEST if line.run_backwards else runs.START_OLDEST, scope, line, room)
+            room_in_dag -= len(started)
+        else:
+            started = _take_place_of_stalled(step, scope, line, is_full=line.running >= limit)
         for run in sorted(started, key=lambda run: run.dated):
             _begin(step, run)
         if started and dag.spec.dagrun_timeout is not None:
             step.wake_schedulers()
+
+
+def _take_place_of_stalled(step: Step, scope: str, line: runs.Line, *, is_full: bool) -> list[RunRow]:
+    """A run that only waits for the past makes way for an earlier one, or each would wait for the other."""
+    if not (line.first_waiting and line.latest_running and line.first_waiting < line.latest_running):
+        return []
+    stalled = step.tx.first(
+        runs.LATEST_STALLED,
+        scope=scope,
+        dag_id=step.dag_id,
+        after=line.first_waiting,
+        line=line.backfill_id if is_full else None,
+        finished=list(FINISHED_TASK_STATES),
+    )
+    if stalled and (started := _take(step, runs.START_EARLIER, scope, line, 1, before=stalled.dated)):
+        step.tx.send(runs.STEP_BACK, run_pk=stalled.id)
+        return started
+    return []
+
+
+def _take(step: Step, which: Statement[RunRow], scope: str, line: runs.Line, room: int, **more: object) -> list[RunRow]:
+    return step.tx.all(
+        which,
+        scope=scope,
+        dag_id=step.dag_id,
+        backfill_id=line.backfill_id,
+        paused=step.dag.is_paused,
+        room=room,
+        version_id=step.dag.version_id,
+        timeout=step.dag.spec.dagrun_timeout,
+        **more,
+    )
 
 
 def _begin(step: Step, run: RunRow) -> None:
@@ -84,6 +110,9 @@ def carry_on(advance: Advance) -> None:
                 step.perhaps_over[advance.run.id] = advance.run
             else:
                 end_if_over(step, advance.run)
+        if advance.topology.awaited_by_next_run:
+            # It may have stalled just now, in the way of an earlier run.
+            step.start_runs_in.add(advance.run.scope)
         if advance.awaited:
             for run in step.tx.all(runs.FOLLOWING, dag_id=step.dag_id, dated=advance.run.dated):
                 pending.append(Advance(step, run))

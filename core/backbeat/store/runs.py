@@ -36,9 +36,12 @@ class Line(Struct, frozen=True):
     backfill_id: int
     max_active_runs: int
     run_backwards: bool
-    is_waiting: bool
     running: int
     running_in_dag: int
+    latest_running: datetime | None
+    """The date of the DAG's latest running run."""
+    first_waiting: datetime | None
+    """The date of its queued run that has been due longest."""
 
 
 COLUMNS = ", ".join(RunRow.__struct_fields__)
@@ -67,26 +70,27 @@ CREATE = Statement(
 
 LINES = Statement(
     """
-    SELECT line.*, running.*, EXISTS (
-        SELECT FROM run
+    SELECT line.*, running.*, (
+        SELECT dated FROM run
         WHERE scope = :scope AND dag_id = :dag_id AND state = 'queued' AND coalesce(backfill_id, 0) = line.backfill_id
-    ) AS is_waiting
+        ORDER BY run_after, id LIMIT 1
+    ) AS first_waiting
     FROM (
         SELECT 0::bigint, 0, false
         UNION ALL
         SELECT id, max_active_runs, run_backwards FROM backfill
         WHERE dag_id = :dag_id AND completed_at IS NULL AND NOT is_paused
     ) AS line (backfill_id, max_active_runs, run_backwards), LATERAL (
-        SELECT count(*) FILTER (WHERE coalesce(backfill_id, 0) = line.backfill_id), count(*)
+        SELECT count(*) FILTER (WHERE coalesce(backfill_id, 0) = line.backfill_id), count(*), max(dated)
         FROM run WHERE scope = :scope AND dag_id = :dag_id AND state = 'running'
-    ) AS running (running, running_in_dag)
+    ) AS running (running, running_in_dag, latest_running)
     ORDER BY backfill_id
     """,
     Line,
 )
 
 
-def _start_waiting(order: str) -> Statement[RunRow]:
+def _start_waiting(order: str, condition: str = "true") -> Statement[RunRow]:
     # A backfill may reach past today, and its runs still start at once.
     return Statement(
         f"""
@@ -96,7 +100,7 @@ def _start_waiting(order: str) -> Statement[RunRow]:
         WHERE id = ANY(ARRAY(
             SELECT id FROM run
             WHERE scope = :scope AND dag_id = :dag_id AND state = 'queued' AND coalesce(backfill_id, 0) = :backfill_id
-              AND (ignores_pause OR NOT :paused AND run_after <= clock_timestamp())
+              AND (ignores_pause OR NOT :paused AND run_after <= clock_timestamp()) AND {condition}
             ORDER BY run_after {order}, id {order} LIMIT :room
         ))
         RETURNING {COLUMNS}
@@ -107,6 +111,24 @@ def _start_waiting(order: str) -> Statement[RunRow]:
 
 START_OLDEST = _start_waiting("ASC")
 START_NEWEST = _start_waiting("DESC")
+START_EARLIER = _start_waiting("ASC", "dated < :before")
+
+# A running run whose unfinished tasks are all undecided can only be waiting for the past. A null `line` means any.
+LATEST_STALLED = Statement(
+    f"""
+    SELECT {COLUMNS} FROM run
+    WHERE scope = :scope AND dag_id = :dag_id AND state = 'running' AND dated > :after
+      AND (:line::bigint IS NULL OR coalesce(backfill_id, 0) = :line)
+      AND (SELECT bool_and(state = 'none') FROM task_instance WHERE run_pk = run.id AND state <> ALL(:finished))
+    ORDER BY dated DESC LIMIT 1
+    """,
+    RunRow,
+)
+
+# As after a clear, it finds its instances there when it starts again.
+STEP_BACK = Command(
+    "UPDATE run SET state = 'queued', deadline = NULL, clear_number = clear_number + 1 WHERE id = :run_pk"
+)
 
 # The scheduler is woken only if this frees room that the DAG's schedule or assets may be waiting for.
 END_IF_OTHERWISE = Statement(
