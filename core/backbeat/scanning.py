@@ -15,12 +15,14 @@ _Rule = Callable[[str], bool | None]
 """Whether a path is ignored; None if the rule has no say on it."""
 
 
-def scan(folder: Path, syntax: Literal["regexp", "glob"]) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
-    """The Python files that are not ignored, and all other files, which those might read. Paths are relative."""
+def scan(
+    folder: Path, syntax: Literal["regexp", "glob"], suffixes: tuple[str, ...] = (".py",)
+) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
+    """The files of these kinds that are not ignored, and all others, which those might read. Paths are relative."""
     candidates: dict[str, Stamp] = {}
     others: dict[str, Stamp] = {}
     for path, stamp, ignored in _walk(str(folder), "", [], syntax == "glob", set()):
-        (candidates if path.endswith(".py") and not ignored else others)[path] = stamp
+        (candidates if path.endswith(suffixes) and not ignored else others)[path] = stamp
     return candidates, others
 
 

@@ -137,3 +137,21 @@ def test_a_paused_backfill_holds_its_dates_until_it_is_unpaused(cluster, cli, tm
     assert cli("tasks state cli_backfill_paused load 2024-01-02").stdout == "none\n"
     cli("backfill unpause", record.id)
     assert second.wait(timeout=60).state == "success"
+
+
+def test_one_date_alone_is_both_ends_as_in_airflow_2(cluster, cli, tmp_path):
+    prepare(cluster, "cli_backfill_one_date", tmp_path)
+    cli("dags backfill cli_backfill_one_date -s 2024-01-02")
+    cli("dags backfill cli_backfill_one_date -e 2024-01-04")
+    assert ledger(tmp_path) == [2, 4]
+
+
+def test_a_backfill_says_when_a_failed_date_holds_up_the_next(cluster, tmp_path):
+    source = SOURCE.format(dag_id="cli_backfill_past", folder=tmp_path)
+    cluster.add(source.replace("@task", "@task(depends_on_past=True)"), unpause=False)
+    (tmp_path / "fail-1").touch()
+    with cluster.start_cli("dags", "backfill", "cli_backfill_past", "-s", "2024-01-01", "-e", "2024-01-02") as command:
+        command.wait_for("load depends on the past, and waits for its success in run backfill__2023-12-31T15")
+        cluster.client.mark("cli_backfill_past", "success", end_date="2024-01-01")
+        command.wait()
+    assert ledger(tmp_path) == [2]

@@ -125,7 +125,7 @@ def test_a_graph_is_drawn_or_saved(cli, tmp_path):
         ("dags trigger cli_greeting --conf {'a':1}", "must be a JSON object"),
         ("dags backfill cli_greeting -s 01/05/2024 -e 2024-02-01", "ambiguous"),
         ("dags backfill cli_greeting -s 2024-02-01 -e 2024-01-01", "before the start"),
-        ("dags backfill cli_greeting -s 2024-02-01", "--end-date"),
+        ("dags backfill cli_greeting", "--end-date"),
         ("dags backfill cli_greeting -s 2024-01-01 -e 2024-01-02 --mark-success", "does not honour --mark-success"),
         ("dags list --columns nope", "no column 'nope'"),
         ("dags list-runs cli_greeting --limit 99999999999999999999", "--limit"),

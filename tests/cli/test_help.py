@@ -50,6 +50,7 @@ def test_every_example_is_a_command_that_exists():
         ("airflow scheduler -D", {"daemon": True}),
         ("airflow webserver --port 8081 -D -w 4", {"port": 8081, "daemon": True}),
         ("airflow api-server -H ::1", {"host": "::1"}),
+        ("airflow api-server --proxy-headers", {}),
         ("airflow celery worker -q a,b -c 2 --without-mingle", {"queues": "a,b", "concurrency": 2}),
         ("airflow dags trigger etl -e 2024-01-01 -v", {"logical_date": "2024-01-01"}),
         ("airflow dags trigger etl -l 2024-01-01", {"logical_date": "2024-01-01"}),

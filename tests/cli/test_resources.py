@@ -156,6 +156,18 @@ def test_an_export_that_cannot_be_written_leaves_the_old_file(cli, vault, tmp_pa
     assert file.read_text() == "old=1"
 
 
+def test_a_connection_that_a_uri_would_change_is_not_exported_as_one(cli, vault):
+    vault.set_connections([ConnectionRecord("erp", "jdbc", host="jdbc:postgresql://db:5432/erp", login="me")])
+    assert "'erp' cannot be written as a URI" in cli.refusal("connections export - --file-format env")
+    assert "db:5432/erp" in cli("connections export - --file-format env --serialization-format json").stdout
+
+
+def test_an_object_that_is_taken_for_a_value_and_its_description_is_named(cli, vault):
+    file = '{"limit": {"value": 1, "description": "rows"}, "plain": 2}'
+    assert "'limit'" in cli("variables import -", stdin=file).stderr
+    assert values(vault) == {"limit": "1", "plain": "2"}
+
+
 def test_a_connection_is_replaced_only_when_asked_and_listed_without_secrets(cli, vault):
     cli("connections add wh --conn-uri", WAREHOUSE_URI)
     assert "--overwrite" in cli.refusal("connections add wh --conn-type http")

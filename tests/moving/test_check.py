@@ -153,6 +153,9 @@ def test_what_the_scheduler_would_not_pick_up_is_reported(tmp_path):
     statuses = {name: row["status"] for name, row in rows(tmp_path).items()}
     assert statuses == {"a.py": "ok", "b.py": "broken", "packed.zip": "unsupported"}
 
+    write(tmp_path, {".airflowignore": "packed"})
+    assert "packed.zip" not in rows(tmp_path)
+
 
 def test_a_file_that_hangs_is_broken_at_its_line(tmp_path):
     write(tmp_path, {"hangs.py": f"import time\ntime.sleep(600)\n{DAG}"})

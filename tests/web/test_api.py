@@ -132,6 +132,32 @@ def test_airflow_2s_api_pauses_triggers_and_polls_with_basic_auth(web, dag_id):
         assert v1.get("/dags?limit=many").status_code == 400
 
 
+def test_airflow_2s_api_reads_a_query_as_airflow_2_does(cluster, web, dag_id):
+    cluster.client.trigger(dag_id, logical_date="2024-01-05").wait(timeout=PATIENCE)
+    queries = ["state=failed,success", "limit=0", "execution_date_lte=2024-01-05T02:00:00+02:00"]
+
+    with web.http(prefix=f"/api/v1/dags/{dag_id}", auth=("user", web.PASSWORD)) as v1:
+        found = {query: len(v1.get(f"/dagRuns?{query}").json().get("dag_runs", ())) for query in queries}
+
+    assert found == dict.fromkeys(queries, 1)
+
+
+def test_health_is_also_where_airflow_2s_probes_look(web):
+    with web.http(prefix="") as anyone:
+        assert anyone.get("/health").json()["metadatabase"] == {"status": "healthy"}
+
+
+@pytest.mark.parametrize(("reach", "days"), [("include_past", ["1", "2"]), ("include_future", ["2", "3"])])
+def test_a_clear_by_dates_reaches_into_the_past_or_the_future(cluster, api, dag_id, reach, days):
+    runs = [cluster.client.trigger(dag_id, logical_date=f"2024-01-0{day}", run_id=day) for day in "123"]
+    cluster.client.wait(runs, timeout=PATIENCE)
+    body = dict.fromkeys(("start_date", "end_date"), "2024-01-02T00:00:00Z") | {"only_failed": False, reach: True}
+
+    touched = api.post(f"/dags/{dag_id}/clearTaskInstances", json=body).json()["task_instances"]
+
+    assert sorted({task["dag_run_id"] for task in touched}) == days
+
+
 def test_a_timetable_of_the_users_is_evaluated_by_a_worker(cluster, web, name):
     [dag_id] = cluster.add(
         f"""

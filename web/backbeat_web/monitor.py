@@ -19,7 +19,7 @@ Report = dict[str, str | None]
 # Airflow's components, and the service that does the job of each here.
 COMPONENTS: dict[str, ServiceKind] = {"scheduler": "scheduler", "triggerer": "worker", "dag_processor": "scheduler"}
 
-PATHS = HEALTH, METRICS = "/api/v2/monitor/health", "/metrics"
+PATHS = HEALTH, AIRFLOW2_HEALTH, METRICS = "/api/v2/monitor/health", "/health", "/metrics"
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
@@ -35,6 +35,7 @@ def get_metrics(request: Request, bearer: _Bearer) -> Response:
 
 
 @router.get(HEALTH)
+@router.get(AIRFLOW2_HEALTH, include_in_schema=False)
 def get_health(request: Request) -> dict[str, Report]:
     """It needs no login. As in Airflow, the HTTP status is 200 whatever the body says. `broker` is an addition."""
     engine = site_of(request).installation.engine

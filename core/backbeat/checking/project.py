@@ -132,8 +132,7 @@ class Project:
         return msgspec.structs.replace(self._settings, dags_folder=dags_folder, plugins_folder=plugins)
 
     def _candidates(self, dags_folder: Path) -> list[str]:
-        candidates, others = self._scan(dags_folder)
-        return sorted([*candidates, *(path for path in others if path.endswith(".zip"))])
+        return sorted(scan(dags_folder, self._settings.ignore_file_syntax, (".py", ".zip"))[0])
 
     def _scan(self, folder: Path) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
         return scan(folder, self._settings.ignore_file_syntax)

@@ -28,6 +28,7 @@ IGNORED: dict[str, tuple[str, ...]] = {
     "--skip-serve-logs": ("scheduler", "worker"),
     "--without-gossip": ("worker",),
     "--without-mingle": ("worker",),
+    "--proxy-headers": ("webserver",),
     "-w/--workers=": ("webserver",),
     "-k/--workerclass=": ("webserver",),
     "-t/--worker-timeout=": ("webserver",),

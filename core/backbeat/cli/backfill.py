@@ -25,8 +25,8 @@ PLANS = {
 
 # Airflow 2 has `dags backfill` and Airflow 3 has `backfill create`. Both take the spellings of either.
 _OPTIONS = (
-    click.option("-s", "--start-date", "--from-date", "start", metavar="DATE", required=True, help="The first date."),
-    click.option("-e", "--end-date", "--to-date", "end", metavar="DATE", required=True, help="The last date."),
+    click.option("-s", "--start-date", "--from-date", "start", metavar="DATE", help="The first date."),
+    click.option("-e", "--end-date", "--to-date", "end", metavar="DATE", help="The last date."),
     click.option(
         "--max-active-runs", type=click.IntRange(min=1), metavar="N", help="Runs at a time.  [default: the DAG's]"
     ),
@@ -37,7 +37,12 @@ _OPTIONS = (
         show_default=True,
         help="Which dates that have a finished run are run again.",
     ),
-    click.option("--rerun-failed-tasks", "implied", flag_value="failed", help="As --reprocess-behavior failed."),
+    click.option(
+        "--rerun-failed-tasks",
+        "implied",
+        flag_value="failed",
+        help="As --reprocess-behavior failed: unlike in Airflow 2, tasks that succeeded on such a date run again too.",
+    ),
     click.option("--reset-dagruns", "implied", flag_value="completed", help="As --reprocess-behavior completed."),
     click.option("-B", "--run-backwards", is_flag=True, help="Begin with the latest date."),
     click.option("-c", "--conf", "--dag-run-conf", callback=json_object, metavar="JSON", help="The runs' conf."),
@@ -47,8 +52,8 @@ _OPTIONS = (
 
 def _backfill(
     dag_id: str,
-    start: str,
-    end: str,
+    start: str | None,
+    end: str | None,
     max_active_runs: int | None,
     reprocess_behavior: str,
     implied: str | None,
@@ -58,19 +63,22 @@ def _backfill(
 ) -> None:
     """Run every scheduled date in a range, paused or not, and wait.
 
-    Both ends are included. A date without an offset is in the DAG's zone. After Ctrl-C, the same command resumes.
+    Both ends are included, and one alone stands for both. A date without an offset is in the DAG's zone. After
+    Ctrl-C, the same command resumes.
 
     \b
     backbeat dags backfill etl -s 2024-01-01 -e 2024-01-31
     backbeat backfill create --dag-id etl --from-date 2024-01-01 --to-date 2024-01-31 --dry-run
     """
+    if not (ends := [date for date in (start, end) if date is not None]):
+        raise click.UsageError("Give --start-date, --end-date or both.")
     options: BackfillOptions = {
         "max_active_runs": max_active_runs,
         "reprocess_behavior": implied or reprocess_behavior,
         "run_backwards": run_backwards,
         "conf": conf,
     }
-    (_preview if dry_run else _run)(open_client(), dag_id, start, end, options)
+    (_preview if dry_run else _run)(open_client(), dag_id, ends[0], ends[-1], options)
 
 
 def _command(name: str, dag_id: click.Parameter) -> click.Command:

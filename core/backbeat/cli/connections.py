@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -137,7 +138,6 @@ def export_connections(file: str, file_format: str | None, serialization_format:
     backbeat connections export connections.env --serialization-format json
     """
     from backbeat.cli import entries
-    from backbeat.rules.connections import to_uri
 
     is_env = entries.format_of(file, file_format) == "env"
     if serialization_format and not is_env:
@@ -145,10 +145,23 @@ def export_connections(file: str, file_format: str | None, serialization_format:
 
     def entry(record: ConnectionRecord) -> object:
         fields = fields_of(record, _EXPORTED_FIELDS)
-        return fields if not is_env else json.dumps(fields) if serialization_format == "json" else to_uri(record)
+        return fields if not is_env else json.dumps(fields) if serialization_format == "json" else _as_uri(record)
 
     stored = open_client().vault.connections()
     entries.write(file, file_format, {each.conn_id: entry(each) for each in stored}, "Connection")
+
+
+def _as_uri(record: ConnectionRecord) -> str:
+    """A host such as jdbc:mysql://db would be read back as another, or not at all."""
+    from backbeat.rules.connections import from_uri, to_uri
+
+    uri = to_uri(record)
+    with contextlib.suppress(InvalidInputError):
+        if (from_uri(record.conn_id, uri).host or "").lower() == (record.host or "").lower():
+            return uri
+    raise InvalidInputError(
+        f"The host of {record.conn_id!r} cannot be written as a URI. Add --serialization-format json."
+    )
 
 
 def _from_options(conn_id: str, uri: str | None, as_json: str | None, fields: dict[str, Any]) -> ConnectionRecord:

@@ -128,6 +128,9 @@ def import_variables(file: str, action: str, file_format: str | None) -> None:
             raise InvalidInputError(f"These are stored already: {listed(sorted(kept))}.")
         vault.set_variables(each for each in records if each.key not in kept)
     click.echo(f"Imported {counted(len(records) - len(kept), 'Variable')}.")
+    if described:
+        unwrapped = listed([key for key, value in given.items() if _is_wrapper(value)])
+        remark(f'Of {unwrapped} only the "value" is the value, as in Airflow 3. Airflow 2 would keep the whole object.')
     if kept:
         remark(f"Stored already, and left alone: {listed(sorted(kept))}.")
 
@@ -158,7 +161,7 @@ def _record(key: str, value: Any, *, described: bool) -> VariableRecord:
     from backbeat.engine.vault import VariableRecord
 
     description = None
-    if described and isinstance(value, dict) and "value" in value and value.keys() <= _DESCRIBED:
+    if described and _is_wrapper(value):
         value, description = value["value"], value.get("description")
     elif isinstance(value, dict) and "value" in value:
         remark(f'{key!r} is taken whole, as in Airflow 2. Airflow 3 would keep only its "value".')
@@ -168,6 +171,10 @@ def _record(key: str, value: Any, *, described: bool) -> VariableRecord:
     except (TypeError, ValueError):
         raise InvalidInputError(f"The value of {key!r} is neither text nor JSON.") from None
     return record
+
+
+def _is_wrapper(value: Any) -> bool:
+    return isinstance(value, dict) and "value" in value and value.keys() <= _DESCRIBED
 
 
 def _as_text(value: Any) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from backbeat.client.history import History
 from backbeat.client.operations import Operations, operation
-from backbeat.client.watching import LOOK_SECONDS, sort_out
+from backbeat.client.watching import LOOK_SECONDS, needs_person, sort_out
 from backbeat.engine import waiting
 from backbeat.engine.engine import require_dag
 from backbeat.errors import ConflictError, UnavailableError
@@ -36,10 +36,10 @@ class Polling(Operations):
                 for run in ended:
                     on_end(run)
                 why = self._why(list(pending.values())) if pending else ""
-                needs_person = "`backbeat " in why and looked_at - began > _QUIET_SECONDS
+                is_notice = needs_person(why) and looked_at - began > _QUIET_SECONDS
             except UnavailableError as error:
-                why, needs_person = f"{str(error).rstrip('.')}. Still waiting.", True
-            if needs_person and why not in said:
+                why, is_notice = f"{str(error).rstrip('.')}. Still waiting.", True
+            if is_notice and why not in said:
                 said.add(why)
                 on_notice(why)
             now = time.monotonic()

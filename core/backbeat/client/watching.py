@@ -51,6 +51,11 @@ def sort_out(found: list[RunRow]) -> tuple[dict[int, RunRow], list[RunRow]]:
     return unfinished, sorted(ended, key=lambda run: (run.end_date or run.run_after, run.id))
 
 
+def needs_person(why: str) -> bool:
+    """Whether what a run waits for may never pass by itself: the sentence names a command, or an earlier run."""
+    return "`backbeat " in why or "depends on the past" in why
+
+
 class _Watch:
     def __init__(
         self,
@@ -147,8 +152,7 @@ class _Watch:
             self._mention_obstacle()
 
     def _mention_obstacle(self) -> None:
-        """Only what needs a person to act; such a sentence names the command."""
-        if "`backbeat " in (why := self.why(min(self.pending.values(), key=lambda run: run.start_date is None))):
+        if needs_person(why := self.why(min(self.pending.values(), key=lambda run: run.start_date is None))):
             self._say(why)
 
     def _dissolve(self) -> None:

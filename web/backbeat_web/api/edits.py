@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from operator import attrgetter
 from typing import Annotated, Literal
 
@@ -85,7 +86,7 @@ def post_clear_task_instances(client: Caller, dag_id: Name, body: ClearTasks) ->
     which = _reach(client, dag_id, body.dag_run_id, body) | {"only_failed": body.only_failed}
     which |= {"only_running": body.only_running}
     if body.dag_run_id is None:
-        which |= {"start_date": body.start_date, "end_date": body.end_date}
+        which |= _between(body.start_date, body.end_date, body)
     selections = [which | chosen for chosen in _chosen(body.task_ids)]
 
     # Looking first keeps a misspelt task in one selection from leaving the others cleared.
@@ -170,10 +171,11 @@ def _reach(client: Client, dag_id: str, run_id: str | None, body: Reach) -> Whic
     if run_id is None or not (body.include_past or body.include_future):
         return which | {"run_id": run_id}
     date = client.run(dag_id, run_id).record.dated
-    return which | {
-        "start_date": None if body.include_past else date,
-        "end_date": None if body.include_future else date,
-    }
+    return which | _between(date, date, body)
+
+
+def _between(start: datetime | None, end: datetime | None, body: Reach) -> Which:
+    return {"start_date": None if body.include_past else start, "end_date": None if body.include_future else end}
 
 
 def _one_task(task_id: str, map_index: int | None) -> Which:

@@ -62,6 +62,9 @@ def _alternatives(pattern: str) -> list[str]:
 class Listed:
     """What one list can be filtered by, and ordered by. `renamed` maps Airflow's names of orders to fields."""
 
+    base: type[Body] = Body
+    """What its models of parameters extend."""
+
     def __init__(self, name: str, filters: Filters, orders: str, **renamed: str) -> None:
         self._name = name
         self._filters = filters
@@ -98,7 +101,7 @@ class Listed:
 
     def _model(self, suffix: str, **fields: Any) -> Any:
         filters: dict[str, Any] = {name: (each.kind | None, None) for name, each in self._filters.items()}
-        return create_model(self._name + suffix, __base__=Body, **(filters | fields))
+        return create_model(self._name + suffix, __base__=self.base, **(filters | fields))
 
     def _order(self, order: str) -> str:
         name = order.removeprefix("-")

@@ -1,10 +1,11 @@
 """The part of Airflow 2's API that other programs call: listing, pausing, triggering and polling."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationInfo, field_validator
 
 from backbeat.errors import InvalidInputError
 from backbeat.rules.graph import UNMAPPED
@@ -20,11 +21,31 @@ from backbeat_web.api.shapes import Body, MapIndex, Name, Note, Text, When
 
 router = APIRouter(tags=["Airflow 2"], generate_unique_id_function=lambda route: f"{route.name}_v1")
 
+
+class _QueryV1(Body):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_airflow_2_reads_it(cls, value: Any, info: ValidationInfo) -> Any:
+        match value:
+            case list():
+                return [part for each in value for part in each.split(",")]
+            case "0" if info.field_name == "limit":
+                return MAX_LIMIT
+            case str() if info.field_name in _RANGES:
+                # The + of an offset arrives as a space, unless the caller has encoded it.
+                return re.sub(r"(T[\d:.]+) ", r"\1+", value)
+        return value
+
+
+class _ListedV1(Listed):
+    base = _QueryV1
+
+
 _RANGES = {
     **between("start_date", "end_date", "updated_at"),
     **{name.replace("logical", "execution"): each for name, each in between("logical_date").items()},
 }
-DAGS = Listed(
+DAGS = _ListedV1(
     "DagV1",
     {
         "tags": among("tags", test="any"),
@@ -35,14 +56,14 @@ DAGS = Listed(
     "dag_id",
 )
 DagQuery = DAGS.parameters(limit=MAX_LIMIT, only_active=(bool, True))
-RUNS = Listed(
+RUNS = _ListedV1(
     "DagRunV1",
     {**_RANGES, "state": among("state", RunState)},
     "id state dag_id start_date end_date updated_at logical_date",
     execution_date="logical_date",
     dag_run_id="run_id",
 )
-TASKS = Listed(
+TASKS = _ListedV1(
     "TaskInstanceV1",
     {
         **_RANGES,
