@@ -194,6 +194,7 @@ class Client(Backfills, Edits):
         run_id: str | None = None,
         run_after: Moment | None = None,
         data_interval: Interval | None = None,
+        note: str | None = None,
     ) -> Run:
         """Start a run. If there is one with that `run_id` already, return it, with `created` false."""
         dag = self._folder.dag(dag_id)
@@ -205,6 +206,7 @@ class Client(Backfills, Edits):
             logical_date=None if logical_date is None else moment(logical_date, dag),
             run_after=None if run_after is None else moment(run_after, dag),
             conf={} if conf is None else conf,
+            note=note,
         )
         [run] = self._trigger(dag, [request])
         if run_id is not None and run.run_id != run_id:
@@ -323,7 +325,7 @@ class Client(Backfills, Edits):
     def _trigger(
         self, dag: DagRow, requests: Sequence[RunRequest], *, always_dated: bool = False, ignores_pause: bool = False
     ) -> list[Run]:
-        def note(tx: Session, made: list[Triggered]) -> None:
+        def audit(tx: Session, made: list[Triggered]) -> None:
             """In the trigger's own transaction, where it costs no round trip and no commit."""
             new = [each.run.run_id for each in made if each.created]
             if len(new) == 1:
@@ -332,7 +334,7 @@ class Client(Backfills, Edits):
                 self._audit_in(tx, "trigger_many", dag.dag_id, count=len(new), first=new[0], last=new[-1])
 
         made = triggering.trigger(
-            self._engine, dag, requests, always_dated=always_dated, ignores_pause=ignores_pause, also=note
+            self._engine, dag, requests, always_dated=always_dated, ignores_pause=ignores_pause, also=audit
         )
         if dag.is_paused and not ignores_pause:
             self._direct.notice(waiting.paused_message(dag.dag_id))

@@ -22,7 +22,6 @@ from backbeat.rules.work import AssetUpdate
 from backbeat.store import listed_runs, notes, xcoms
 from backbeat.store.database import as_json
 
-MAX_NOTE_LENGTH = 1000
 MAX_XCOM_KEY_LENGTH = 512
 MAX_EXTRA_BYTES = xcom.MAX_XCOM_BYTES
 
@@ -68,11 +67,8 @@ class Edits(Operations):
     @operation(Role.USER, audited=True)
     def set_note(self, dag_id: str, run_id: str, text: str, task_id: str = "", map_index: int = UNMAPPED) -> None:
         """Write a note on a run, or on one of its tasks."""
-        if len(text) > MAX_NOTE_LENGTH:
-            raise InvalidInputError(f"A note is at most {MAX_NOTE_LENGTH:,} characters.")
         with self._session() as session:
-            run = require_run(session, dag_id, run_id)
-            session.send(notes.SAVE, run_pk=run.id, task_id=task_id, map_index=map_index, text=text)
+            notes.save(session, text, require_run(session, dag_id, run_id).id, task_id, map_index)
 
     @operation(Role.USER, audited=True)
     def set_xcom(self, dag_id: str, run_id: str, task_id: str, key: str, value: Any, map_index: int = UNMAPPED) -> None:

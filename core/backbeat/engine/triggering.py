@@ -14,7 +14,7 @@ from backbeat.rules.params import resolve_params
 from backbeat.rules.records import RunRequest, Triggered
 from backbeat.rules.schedule import RunInfo
 from backbeat.rules.states import RunType
-from backbeat.store import runs
+from backbeat.store import notes, runs
 from backbeat.store.dags import DagRow
 from backbeat.store.database import Session, as_json
 
@@ -67,6 +67,8 @@ def _create_manual(
     results = []
     for request, new in zip(requests, wanted, strict=True):
         if run := created.pop(new.run_id, None):
+            if request.note:
+                notes.save(step.tx, request.note, run.id)
             results.append(Triggered(run, created=True))
             continue
         if request.run_id is not None:

@@ -108,6 +108,7 @@ class TriggerDagRunOperator(BaseOperator):
             logical_date=_moment(self.logical_date) or (timezone.utcnow() if self._dated_now else None),
             run_after=_moment(self.run_after),
             conf=_json_object(self.conf),
+            note=self.note,
         )
         triggered = current_runtime().trigger(self.trigger_dag_id, request)
         run = triggered.run

@@ -146,6 +146,14 @@ class RunRequest(Struct, frozen=True, omit_defaults=True, kw_only=True):
     run_after: datetime | None = None
     interval: Interval | None = None
     conf: dict[str, Any] = {}
+    note: str | None = None
+
+
+class RunRemarks(Struct, frozen=True):
+    """What is known of a run beside its record."""
+
+    note: str | None
+    triggering_user_name: str | None
 
 
 class Triggered(Struct, frozen=True):

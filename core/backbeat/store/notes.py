@@ -5,9 +5,12 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec import Struct
 
+from backbeat.errors import InvalidInputError
 from backbeat.rules.graph import UNMAPPED
-from backbeat.store.database import Command, Statement
+from backbeat.store.database import Command, Session, Statement
 from backbeat.store.tables import note
+
+MAX_NOTE_LENGTH = 1000
 
 
 class Note(Struct, frozen=True):
@@ -22,10 +25,16 @@ OF_RUNS = Statement(
     Note,
 )
 
-SAVE = Command("""
+_SAVE = Command("""
     INSERT INTO note SELECT id, :task_id::text, :map_index::int, :text::text FROM run WHERE id = :run_pk
     ON CONFLICT (run_pk, task_id, map_index) DO UPDATE SET text = excluded.text
 """)
+
+
+def save(session: Session, text: str, run_pk: int, task_id: str = "", map_index: int = UNMAPPED) -> None:
+    if len(text) > MAX_NOTE_LENGTH:
+        raise InvalidInputError(f"A note is at most {MAX_NOTE_LENGTH:,} characters.")
+    session.send(_SAVE, run_pk=run_pk, task_id=task_id, map_index=map_index, text=text)
 
 
 def column(run_pk: Any, task_id: Any = "", map_index: Any = UNMAPPED) -> sa.Label[Any]:

@@ -134,11 +134,9 @@ def trigger_dag_run(client: Caller, dag_id: Name, body: Trigger) -> DagRun:
         raise InvalidInputError("Give both data_interval_start and data_interval_end, or neither.")
     dates = fields_of(body, "logical_date", "run_after")
     interval = Interval(start, end) if start and end else None
-    run = client.trigger(dag_id, body.conf, **dates, run_id=body.dag_run_id, data_interval=interval)
+    run = client.trigger(dag_id, body.conf, **dates, run_id=body.dag_run_id, data_interval=interval, note=body.note)
     if not run.created:
         raise ConflictError(f"DAG {dag_id!r} already has a run with that dag_run_id or logical_date: {run.run_id!r}.")
-    if body.note:
-        client.set_note(dag_id, run.run_id, body.note)
     # The run as it was made, with no version yet. Looking it up again would cost more than making it did.
     made = ListedRun(
         **fields_of(run.record, *RunRecord.__struct_fields__),
