@@ -194,3 +194,44 @@ def test_an_airflow_3_run_without_a_date_has_no_date_variables(cluster):
     """)
 
     assert results(run) == {"keys": ["run_id"]}
+
+
+def test_an_operator_may_keep_values_of_its_own_as_start_date_and_end_date(cluster):
+    run = cluster.run("""
+        from datetime import datetime
+        from airflow import DAG
+        from airflow.models import BaseOperator
+        class Report(BaseOperator):
+            template_fields = ("start_date", "end_date")
+            def __init__(self, first, last, **kwargs):
+                super().__init__(**kwargs)
+                self.start_date, self.end_date = first, last
+            def execute(self, context):
+                return f"{self.start_date} to {self.end_date}"
+        with DAG("context_own_dates", start_date=datetime(2024, 1, 1), schedule=None):
+            Report(task_id="templated", first="{{ dag.start_date | ds }}", last="{{ 'today' }}")
+            Report(task_id="long_past", first="2020-01-01", last="2020-02-01")
+            Report(task_id="before_the_dag", first=datetime(2023, 5, 5), last=None)
+    """)
+
+    assert results(run) == {
+        "templated": "2024-01-01 to today",
+        "long_past": "2020-01-01 to 2020-02-01",
+        "before_the_dag": "2023-05-05 00:00:00 to None",
+    }
+
+
+def test_each_try_has_an_id_that_other_tasks_find_too(cluster):
+    run = cluster.run("""
+        from airflow.sdk import DAG, task
+        with DAG("context_try_ids"):
+            @task
+            def first(ti):
+                return str(ti.id)
+            @task
+            def second(theirs, ti, dag_run):
+                return [str(dag_run.get_task_instance("first").id) == theirs, str(ti.id) == theirs]
+            second(first())
+    """)
+
+    assert results(run)["second"] == [True, False]

@@ -181,3 +181,25 @@ def test_a_sub_dag_becomes_a_group_between_two_empty_tasks():
         "section.subdag_end>last",
     }
     assert dag.get_task("section.subdag_start").trigger_rule == "all_done"
+
+
+def test_appending_to_one_task_s_callbacks_leaves_the_others_alone(load):
+    [dag] = load("""
+        from airflow.sdk import DAG, BaseOperator
+        with DAG("etl", default_args={"on_failure_callback": [print]}):
+            BaseOperator(task_id="first").on_failure_callback.append(repr)
+            BaseOperator(task_id="second")
+    """).values()
+
+    assert [task.on_failure_callback for task in dag.tasks] == [[print, repr], [print]]
+
+
+@pytest.mark.parametrize(("schedule", "normalized"), [("@daily", "0 0 * * *"), ("@once", None), (None, None)])
+def test_a_preset_is_normalized_to_its_cron_expression(load, schedule, normalized):
+    [dag] = load(f"""
+        from datetime import datetime
+        from airflow import DAG
+        dag = DAG("etl", start_date=datetime(2024, 1, 1), schedule={schedule!r})
+    """).values()
+
+    assert dag.normalized_schedule_interval == normalized

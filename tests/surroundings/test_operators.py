@@ -8,6 +8,32 @@ from tests.surroundings.outcomes import finished, finished_runs, result, states
 MONDAY = datetime(2024, 1, 15, 23, tzinfo=UTC)
 
 
+def test_a_run_s_first_task_finds_its_note_and_who_triggered_it(cluster):
+    cluster.add("""
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+        from airflow.sdk import DAG, task
+
+        with DAG("noted"):
+            task(task_id="read")(lambda dag_run: [dag_run.note, dag_run.triggering_user_name])()
+
+        with DAG("noting"):
+            TriggerDagRunOperator(task_id="start", trigger_dag_id="noted", trigger_run_id="child", note="From a task")
+    """)
+    client = cluster.client
+
+    with pytest.raises(ValueError, match="A note is at most 1,000"):
+        client.trigger("noted", run_id="refused", note="x" * 1001)
+    client.trigger("noted", run_id="plain")
+    client.trigger("noted", run_id="by_hand", note="Rerun for finance")
+    finished(client.trigger("noting"))
+
+    assert {run.run_id: result(finished(run), "read") for run in client.runs("noted")} == {
+        "plain": [None, client.actor.username],
+        "by_hand": ["Rerun for finance", client.actor.username],
+        "child": ["From a task", None],
+    }
+
+
 def test_trigger_dag_run_starts_waits_for_and_resets_runs(cluster):
     cluster.add("""
         from airflow import DAG

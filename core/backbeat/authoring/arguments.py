@@ -97,6 +97,8 @@ RENAMED = {
     "pre_execute": "_pre_execute_hook",
     "post_execute": "_post_execute_hook",
     "logger_name": "_logger_name",
+    "start_date": "_own_start_date",
+    "end_date": "_own_end_date",
 }
 
 # These have no effect on Airflow's Celery workers either.

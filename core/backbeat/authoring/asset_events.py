@@ -11,6 +11,7 @@ import msgspec
 
 from backbeat.authoring import timezone
 from backbeat.authoring.assets import Asset, AssetAlias, AssetRef, Metadata, NamedAsset
+from backbeat.authoring.context import get_current_context
 from backbeat.authoring.runtime import current_runtime
 from backbeat.errors import InvalidInputError
 from backbeat.rules.records import AssetEventRecord, RunQuery
@@ -40,6 +41,17 @@ class AssetEvent:
             return None
         runs = current_runtime().find_runs(RunQuery(dag_ids=(self.source_dag_id,), run_ids=(self.source_run_id,)))
         return DagRun(runs[0]) if runs else None
+
+    @cached_property
+    def source_task_instance(self) -> Any:
+        """The task that emitted it, whose XComs are pulled by the reader's rules."""
+        from backbeat.authoring.xcoms import XComs
+
+        if not (self.source_task_id and self.source_dag_run):
+            return None
+        if ti := self.source_dag_run.get_task_instance(self.source_task_id, map_index=self.source_map_index):
+            ti.xcoms = XComs(ti, get_current_context()["dag"].dialect)
+        return ti
 
     def is_of(self, target: NamedAsset) -> bool:
         return target in (self.asset, AssetRef(name=self.asset.name), *self.source_aliases)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -128,8 +129,13 @@ class Connection(LoggingMixin):
             self.log.warning("The extra of the connection %s is not a JSON object; it counts as empty.", self.conn_id)
         return extra or {}
 
-    def get_extra_dejson(self) -> dict[str, Any]:
-        return self.extra_dejson
+    def get_extra_dejson(self, nested: bool = False) -> dict[str, Any]:
+        """With `nested`, values that are JSON texts are decoded too."""
+        extra = self.extra_dejson
+        for key, value in extra.items() if nested else ():
+            with suppress(ValueError, TypeError):
+                extra[key] = json.loads(value)
+        return extra
 
     def get_extra(self) -> str | None:
         return self.extra

@@ -49,6 +49,12 @@ class Context(MutableMapping[str, Any]):
     def __repr__(self) -> str:
         return repr(dict(self))
 
+    def __or__(self, other: Mapping[str, Any]) -> dict[str, Any]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[str, Any]) -> dict[str, Any]:
+        return {**other, **self}
+
     def copy(self) -> Context:
         twin = Context.lazy(self._recipes, self._subject)
         twin._values = self._values.copy()

@@ -150,7 +150,8 @@ AIRFLOW_VAR_NAME_FORMAT_MAPPING = {
 
 def context_to_airflow_vars(context: Mapping[str, Any], in_env_var_format: bool = False) -> dict[str, str]:
     """Which try this is, for the programs that it starts: `AIRFLOW_CTX_DAG_ID`, or else `airflow.ctx.dag_id`."""
-    ti = context["task_instance"]
+    if (ti := context.get("task_instance")) is None:
+        return {}  # An operator that is run by hand, as in `execute({})`.
     date = ti.dag_run.record.logical_date and _date(ti).isoformat()
     email = ti.task.email
     values = {

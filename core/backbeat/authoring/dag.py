@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
@@ -31,6 +32,7 @@ from backbeat.authoring.schedules import timetable_for
 from backbeat.authoring.timezone import parse_timezone
 from backbeat.authoring.unset import NOTSET
 from backbeat.errors import NotFoundError
+from backbeat.rules.cron import PRESETS
 from backbeat.rules.zones import zone_name
 
 if TYPE_CHECKING:
@@ -47,6 +49,13 @@ _TESTING = "backbeat.testing.script"
 _TASK_DECORATOR = "backbeat.operators.decorators.task"
 
 PACKAGE_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
+
+
+class _Tags(list[str]):
+    """A list in Airflow 2 and a set in Airflow 3. Files and policies add to it in either way."""
+
+    add = list.append
+    update = list.extend
 
 
 @dataclass(eq=False, repr=False)
@@ -118,7 +127,7 @@ class DAG(DagHistory, DagEdits, LoggingMixin):
         self.dag_display_name = self.dag_display_name or self.dag_id
         self.default_args = dict(self.default_args or {})
         self.params = ParamsDict(self.params, self.default_args.pop("params", None))
-        self.tags = [self.tags] if isinstance(self.tags, str) else list(self.tags or ())
+        self.tags = _Tags([self.tags] if isinstance(self.tags, str) else self.tags or ())
         self.catchup = self.dialect.default_catchup if self.catchup is None else self.catchup
         self.max_active_tasks = self.concurrency = self.concurrency or self.max_active_tasks
         self.fail_fast = self.fail_stop = self.fail_fast or self.fail_stop
@@ -176,6 +185,17 @@ class DAG(DagHistory, DagEdits, LoggingMixin):
     @property
     def timezone(self) -> Timezone | FixedTimezone:
         return parse_timezone(self.timezone_name)
+
+    @property
+    def normalized_schedule_interval(self) -> Any:
+        """A preset as its cron expression."""
+        if not isinstance(self.schedule, str):
+            return self.schedule
+        return None if self.schedule == "@once" else PRESETS.get(self.schedule, self.schedule)
+
+    @property
+    def is_subdag(self) -> bool:
+        return self.parent_dag is not None
 
     @property
     def safe_dag_id(self) -> str:
@@ -264,6 +284,29 @@ class DAG(DagHistory, DagEdits, LoggingMixin):
             found |= new
             pending.extend(new)
         return found
+
+    def partial_subset(
+        self,
+        task_ids_or_regex: str | re.Pattern[str] | Iterable[str] = (),
+        include_downstream: bool = False,
+        include_upstream: bool = True,
+        include_direct_upstream: bool = False,
+        *,
+        task_ids: str | Iterable[str] = (),
+    ) -> DAG:
+        """A copy with only some tasks, and their setups and teardowns. `task_ids` is Airflow 3's name."""
+        from backbeat.authoring import dag_subset
+
+        named = dag_subset.named(self, task_ids_or_regex or task_ids)
+        chosen = self.reachable(named) if include_downstream else set(named)
+        if include_upstream:
+            chosen |= self.reachable(named, upstream=True)
+        chosen |= dag_subset.setups_and_teardowns(self, chosen)
+        if include_direct_upstream:
+            chosen = chosen.union(*(self.task_dict[task_id].upstream_task_ids for task_id in chosen))
+        return dag_subset.subset(self, chosen)
+
+    sub_dag = partial_subset
 
     def param(self, name: str, default: Any = NOTSET) -> Any:
         """Declare a param, and get an argument for tasks that has its value in each run."""

@@ -1,13 +1,13 @@
-"""Starting and clearing a DAG's runs from code, with Airflow 2's arguments."""
+"""Starting a DAG's runs from code, and finding and clearing their tasks, with Airflow 2's arguments."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from datetime import UTC, datetime
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
 from backbeat.authoring.arguments import unsupported
-from backbeat.authoring.dag_run import DagRun
+from backbeat.authoring.dag_run import DagRun, task_states
 from backbeat.authoring.exceptions import AirflowException, DagRunAlreadyExists
 from backbeat.authoring.moments import in_utc
 from backbeat.authoring.runtime import current_runtime
@@ -28,6 +28,8 @@ _UNFINISHED = (RunState.QUEUED, RunState.RUNNING)
 class DagEdits:
     dag_id: str
     task_dict: dict[str, AbstractOperator]
+    partial = False
+    """It came from `partial_subset`, and lacks some of the tasks that its runs have."""
 
     def create_dagrun(
         self,
@@ -87,7 +89,7 @@ class DagEdits:
         latest = in_utc(end_date or datetime.now(UTC))
         runs = RunQuery(dag_ids=(self.dag_id,), earliest=start_date and in_utc(start_date), latest=latest)
         states = tuple(FAILED_TASK_STATES) if only_failed else (TaskState.RUNNING,) if only_running else None
-        found = current_runtime().find_tasks(TaskQuery(runs=runs, states=states))
+        found = self._find_tasks(runs, states)
         chosen = [
             task
             for task in found
@@ -100,6 +102,23 @@ class DagEdits:
         run_ids, ids = tuple({task.run_id for task in chosen}), tuple({task.task_id for task in chosen})
         indexes = _map_indexes(chosen, found)
         return current_runtime().clear_tasks(self.dag_id, run_ids, ids, indexes, only_failed, only_running)
+
+    def get_task_instances(
+        self,
+        start_date: datetime | None = None,
+        end_date: datetime | None = None,
+        state: str | Iterable[str | None] | None = None,
+        session: object = None,
+    ) -> list[TaskInstance]:
+        """Those of the runs between two logical dates: by default, from midnight 30 days ago until now."""
+        now = datetime.now(UTC)
+        earliest = start_date or datetime.combine(now.date() - timedelta(days=30), time(), UTC)
+        runs = RunQuery(dag_ids=(self.dag_id,), earliest=in_utc(earliest), latest=in_utc(end_date or now))
+        return self._as_instances(self._find_tasks(runs, task_states(state)), runs)
+
+    def _find_tasks(self, runs: RunQuery, states: tuple[TaskState, ...] | None) -> list[TaskRecord]:
+        task_ids = tuple(self.task_dict) if self.partial else None
+        return current_runtime().find_tasks(TaskQuery(runs=runs, task_ids=task_ids, states=states))
 
     def _as_run(self, record: RunRecord) -> DagRun:
         return DagRun(record, self)  # type: ignore[arg-type]

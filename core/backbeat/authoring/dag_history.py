@@ -51,6 +51,15 @@ class DagHistory:
         """The logical dates of the runs that are running."""
         return [run.logical_date for run in DagRun.find(self.dag_id, state=RunState.RUNNING)]
 
+    def get_num_active_runs(
+        self, external_trigger: bool | None = None, only_running: bool = True, session: object = None
+    ) -> int:
+        states = (RunState.RUNNING,) if only_running else (RunState.RUNNING, RunState.QUEUED)
+        return sum(len(DagRun.find(self.dag_id, state=one, external_trigger=external_trigger)) for one in states)
+
+    def get_dagruns_between(self, start_date: datetime, end_date: datetime, session: object = None) -> list[DagRun]:
+        return DagRun.find(self.dag_id, logical_start_date=start_date, logical_end_date=end_date)
+
     def get_is_paused(self) -> bool | None:
         record = current_runtime().get_dag(self.dag_id)
         return record.is_paused if record else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from backbeat.authoring.asset_events import AssetEvent
@@ -19,6 +20,12 @@ from backbeat.rules.states import RunState, RunType, TaskState
 if TYPE_CHECKING:
     from backbeat.authoring.dag import DAG
     from backbeat.authoring.task_instance import TaskInstance
+
+
+def task_states(named: str | Iterable[str | None] | None) -> tuple[TaskState, ...] | None:
+    """For a query. Airflow's sets of states also hold `removed`, which no task here is ever in."""
+    wanted = {one or TaskState.NONE for one in as_list(named)}
+    return tuple(one for one in TaskState if one in wanted) if wanted else None
 
 
 class DagRun(metaclass=Model):
@@ -68,6 +75,15 @@ class DagRun(metaclass=Model):
         """The events that started it."""
         return [AssetEvent(record) for record in current_runtime().find_triggering_events(self.dag_id, self.run_id)]
 
+    @cached_property
+    def note(self) -> str | None:
+        return current_runtime().get_run_remarks(self.dag_id, self.run_id).note
+
+    @property
+    def triggering_user_name(self) -> str | None:
+        """None for a run that no user triggered by itself: a scheduled one, a task's, or one of a batch."""
+        return current_runtime().get_run_remarks(self.dag_id, self.run_id).triggering_user_name
+
     def get_state(self) -> DagRunState:
         return self.state
 
@@ -85,9 +101,7 @@ class DagRun(metaclass=Model):
     def get_task_instances(
         self, state: str | Iterable[str | None] | None = None, session: object = None
     ) -> list[TaskInstance]:
-        # Airflow's sets of states also hold `removed`, which no task here is ever in.
-        wanted = {one or TaskState.NONE for one in as_list(state)}
-        return self._find_tasks(states=tuple(one for one in TaskState if one in wanted) if wanted else None)
+        return self._find_tasks(states=task_states(state))
 
     def get_task_instance(
         self, task_id: str, session: object = None, *, map_index: int = UNMAPPED

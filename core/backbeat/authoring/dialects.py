@@ -23,6 +23,10 @@ class Dialect(Struct, frozen=True, kw_only=True):
     stores_result_before_post_execute: bool
     runs_hooks_beside_methods: bool
     """The arguments `pre_execute` and `post_execute` run even if a subclass has such a method, which gets no result."""
+    keeps_callbacks_in_lists: bool
+    """A task's callbacks read as a list, which a policy or a loop over the tasks may append to."""
+    renders_constants_by_name: bool
+    """`{{ dag_run.run_type }}` gives `DagRunType.MANUAL`, not `manual`."""
     exit_zero_succeeds: bool
     retries_deferred_sensor_after_timeout: bool
 
@@ -39,6 +43,8 @@ AIRFLOW2 = Dialect(
     stores_result_when_skipping=True,
     stores_result_before_post_execute=True,
     runs_hooks_beside_methods=False,
+    keeps_callbacks_in_lists=False,
+    renders_constants_by_name=False,
     exit_zero_succeeds=True,
     retries_deferred_sensor_after_timeout=True,
 )
@@ -55,6 +61,8 @@ AIRFLOW3 = Dialect(
     stores_result_when_skipping=False,
     stores_result_before_post_execute=False,
     runs_hooks_beside_methods=True,
+    keeps_callbacks_in_lists=True,
+    renders_constants_by_name=True,
     exit_zero_succeeds=False,
     retries_deferred_sensor_after_timeout=False,
 )

@@ -87,6 +87,10 @@ class TaskGroup(DependencyMixin):
         return self.group_id
 
     @property
+    def dag_id(self) -> str:
+        return self.dag.dag_id
+
+    @property
     def is_root(self) -> bool:
         return self.task_group is None
 

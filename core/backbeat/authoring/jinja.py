@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping
 from datetime import datetime
+from enum import Enum
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ import jinja2
 from jinja2.nativetypes import NativeEnvironment
 from jinja2.sandbox import SandboxedEnvironment, is_internal_attribute
 
+from backbeat.authoring import enums
 from backbeat.authoring.context_variables import DATE_FORMATS
 
 if TYPE_CHECKING:
@@ -29,6 +31,8 @@ def environment(dag: DAG | None, native: bool) -> jinja2.Environment:
     if dag is not None:
         options["loader"] = jinja2.FileSystemLoader(dag.template_folders)
         options["undefined"] = dag.template_undefined or jinja2.StrictUndefined
+        if dag.dialect.renders_constants_by_name and not native:
+            options["finalize"] = _by_name
         options |= dag.jinja_environment_kwargs or {}
     env = NativeEnvironment(**options) if native else _TextEnvironment(**options)
     env.filters |= {name: _passing_none(format_date) for name, format_date in DATE_FORMATS.items()}
@@ -36,6 +40,11 @@ def environment(dag: DAG | None, native: bool) -> jinja2.Environment:
         env.globals.update(dag.user_defined_macros or {})
         env.filters.update(dag.user_defined_filters or {})
     return env
+
+
+def _by_name(value: Any) -> Any:
+    is_constant = isinstance(value, Enum) and type(value).__module__ == enums.__name__
+    return f"{type(value).__name__}.{value.name}" if is_constant else value
 
 
 def _passing_none(format_date: Callable[[datetime], str]) -> Callable[[datetime | None], str | None]:

@@ -33,4 +33,5 @@ class LoggingMixin:
 
     @property
     def log(self) -> "Logger":
-        return get_logger(self._logger_name) if self._logger_name else self.logger()
+        # Not through `logger`: subclasses often keep one of their own under that name.
+        return get_logger(self._logger_name or f"{type(self).__module__}.{type(self).__name__}")

@@ -16,6 +16,7 @@ from backbeat.authoring.arguments import (
     inherited_defaults,
     refuse_unknown,
 )
+from backbeat.authoring.calling import as_list
 from backbeat.authoring.edges import connect
 from backbeat.authoring.enums import TriggerRule, WeightRule
 from backbeat.authoring.exceptions import AirflowException
@@ -39,6 +40,25 @@ if TYPE_CHECKING:
     from backbeat.authoring.xcom_arg import Output
 
 _PLACEMENT = frozenset({"dag", "task_group", "default_args", "params"})
+
+
+class _CallbacksAttribute:
+    """Reads as it was given or, under Airflow 3's rules, as a list."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, task: AbstractOperator | None, owner: type) -> Any:
+        if task is None:
+            return None
+        given = vars(task).get(self._name)
+        if not isinstance(given, list) and task._dag and task._dag.dialect.keeps_callbacks_in_lists:
+            given = vars(task)[self._name] = as_list(given)
+        return given
+
+    def __set__(self, task: AbstractOperator, callbacks: Callbacks) -> None:
+        # A list from `default_args` is shared by all tasks, and what is appended to one task's is for it alone.
+        vars(task)[self._name] = list(callbacks) if isinstance(callbacks, list) else callbacks
 
 
 class AbstractOperator(SetupTeardownMixin, Templater, LoggingMixin):
@@ -75,11 +95,11 @@ class AbstractOperator(SetupTeardownMixin, Templater, LoggingMixin):
     multiple_outputs = False
     map_index_template: str | None = None
 
-    on_execute_callback: Callbacks = None
-    on_success_callback: Callbacks = None
-    on_failure_callback: Callbacks = None
-    on_retry_callback: Callbacks = None
-    on_skipped_callback: Callbacks = None
+    on_execute_callback = _CallbacksAttribute()
+    on_success_callback = _CallbacksAttribute()
+    on_failure_callback = _CallbacksAttribute()
+    on_retry_callback = _CallbacksAttribute()
+    on_skipped_callback = _CallbacksAttribute()
     email: str | Iterable[str] | None = None
     email_on_failure = True
     email_on_retry = True
@@ -208,21 +228,33 @@ class AbstractOperator(SetupTeardownMixin, Templater, LoggingMixin):
         if self.running_context is not None:
             self.running_context["params"] = values
 
+    # What is assigned to these two reads back as it is: many operators keep the range of a query under their names.
+
     @property
-    def start_date(self) -> DateTime | None:
-        return max(filter(None, (self._own_start_date, self._dag.start_date if self._dag else None)), default=None)
+    def start_date(self) -> Any:
+        return vars(self)["start_date"] if "start_date" in vars(self) else self.get_date_limits()[0]
 
     @start_date.setter
-    def start_date(self, value: datetime | None) -> None:
-        self._own_start_date = value
+    def start_date(self, value: Any) -> None:
+        vars(self)["start_date"] = value
+        if isinstance(value, datetime | None):
+            self._own_start_date = value
 
     @property
-    def end_date(self) -> DateTime | None:
-        return min(filter(None, (self._own_end_date, self._dag.end_date if self._dag else None)), default=None)
+    def end_date(self) -> Any:
+        return vars(self)["end_date"] if "end_date" in vars(self) else self.get_date_limits()[1]
 
     @end_date.setter
-    def end_date(self, value: datetime | None) -> None:
-        self._own_end_date = value
+    def end_date(self, value: Any) -> None:
+        vars(self)["end_date"] = value
+        if isinstance(value, datetime | None):
+            self._own_end_date = value
+
+    def get_date_limits(self) -> tuple[DateTime | None, DateTime | None]:
+        """The first and the last logical date that it runs for: its own, within its DAG's."""
+        starts = (self._own_start_date, self._dag.start_date if self._dag else None)
+        ends = (self._own_end_date, self._dag.end_date if self._dag else None)
+        return max(filter(None, starts), default=None), min(filter(None, ends), default=None)
 
     @property
     def mapped_group(self) -> MappedTaskGroup | None:

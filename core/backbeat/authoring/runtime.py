@@ -14,6 +14,7 @@ from backbeat.rules.records import (
     DagRecord,
     RunQuery,
     RunRecord,
+    RunRemarks,
     RunRequest,
     TaskQuery,
     TaskRecord,
@@ -50,6 +51,8 @@ class Runtime(Protocol):
     def get_graph(self, version_id: int) -> Graph: ...
 
     def find_runs(self, query: RunQuery) -> list[RunRecord]: ...
+
+    def get_run_remarks(self, dag_id: str, run_id: str) -> RunRemarks: ...
 
     def find_tasks(self, query: TaskQuery) -> list[TaskRecord]: ...
 

@@ -101,9 +101,10 @@ class BaseSensorOperator(BaseOperator):
 
     def execute(self, context: Context) -> Any:
         # As in Airflow, the timeout of a rescheduling sensor spans its retries, and that of a poking one does not.
-        ti = context["ti"]
-        began = ti.by_own_clock(ti.first_start_date) if self.reschedule else utcnow()
-        pokes = ti.reschedules if self.reschedule else 0
+        began, pokes = utcnow(), 0
+        if self.reschedule:
+            ti = context["ti"]
+            began, pokes = ti.by_own_clock(ti.first_start_date), ti.reschedules
         while not (result := self._poke_once(context)):
             pokes += 1
             left = self.timeout - (utcnow() - began).total_seconds()

@@ -36,7 +36,8 @@ class Task(Factory[P, R]):
         self.operator_class = operator_class
         self._name = name
         if options.get("multiple_outputs") is None:
-            options["multiple_outputs"] = _returns_mapping(function)
+            # A sensor's function answers whether to go on waiting: what it returns is not the task's result.
+            options["multiple_outputs"] = _returns_mapping(function) and not hasattr(operator_class, "poke")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Output:
         arguments = self._operator_arguments(args, kwargs)

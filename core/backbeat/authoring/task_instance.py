@@ -17,6 +17,7 @@ from backbeat.authoring.moments import as_pendulum, record_date
 from backbeat.authoring.no_database import Model
 from backbeat.authoring.run_questions import RunQuestions
 from backbeat.authoring.runtime import current_runtime
+from backbeat.authoring.unset import NOTSET, ArgNotSet
 from backbeat.authoring.xcoms import XComs
 from backbeat.rules.graph import RETURN_VALUE, UNMAPPED
 from backbeat.rules.records import TaskRecord
@@ -24,12 +25,16 @@ from backbeat.rules.states import TaskState
 from backbeat.rules.work import Assignment
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     from pendulum import DateTime
 
     from backbeat.authoring.dag_run import DagRun
 
 # Read from the task, as Airflow keeps a copy of each on the instance.
-_TASK_SETTINGS = frozenset({"pool", "pool_slots", "queue", "priority_weight", "task_display_name", "operator_name"})
+_TASK_SETTINGS = frozenset(
+    {"pool", "pool_slots", "queue", "priority_weight", "task_display_name", "operator_name", "executor_config"}
+)
 
 
 class TaskInstanceKey(NamedTuple):
@@ -38,6 +43,11 @@ class TaskInstanceKey(NamedTuple):
     run_id: str
     try_number: int = 1
     map_index: int = UNMAPPED
+
+    @property
+    def primary(self) -> tuple[str, str, str, int]:
+        """What stays the same from try to try."""
+        return self.dag_id, self.task_id, self.run_id, self.map_index
 
 
 class TaskInstance(RunQuestions, LoggingMixin, metaclass=Model):
@@ -72,6 +82,17 @@ class TaskInstance(RunQuestions, LoggingMixin, metaclass=Model):
     @property
     def key(self) -> TaskInstanceKey:
         return TaskInstanceKey(self.dag_id, self.task_id, self.run_id, self.try_number, self.map_index)
+
+    @property
+    def id(self) -> UUID:
+        """Each try has its own, as in Airflow 3. It is derived, so every process finds the same."""
+        import uuid
+
+        return uuid.uuid5(uuid.NAMESPACE_OID, repr((self.dag_run.id, *self.key)))
+
+    @property
+    def is_mapped(self) -> bool:
+        return self.map_index != UNMAPPED
 
     @property
     def state(self) -> TaskInstanceState | None:
@@ -157,7 +178,7 @@ class TaskInstance(RunQuestions, LoggingMixin, metaclass=Model):
         include_prior_dates: bool = False,
         session: object = None,
         *,
-        map_indexes: int | Iterable[int] | None = None,
+        map_indexes: int | Iterable[int] | ArgNotSet | None = NOTSET,
         default: Any = None,
         run_id: str | None = None,
     ) -> Any:

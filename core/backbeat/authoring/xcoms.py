@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from backbeat.authoring.dag_run import DagRun
-from backbeat.authoring.dialects import AIRFLOW2
+from backbeat.authoring.dialects import AIRFLOW2, Dialect
 from backbeat.authoring.helpers import as_tuple
 from backbeat.authoring.moments import in_utc
 from backbeat.authoring.no_database import Model
 from backbeat.authoring.runtime import current_runtime
 from backbeat.authoring.sequences import LazySequence
-from backbeat.authoring.unset import NOTSET
+from backbeat.authoring.unset import NOTSET, ArgNotSet
 from backbeat.rules.graph import RETURN_VALUE, UNMAPPED
 from backbeat.rules.records import XComQuery, XComRecord
 from backbeat.rules.work import XComWrite
@@ -71,9 +71,10 @@ class LazyXComSequence(LazySequence):
 class XComs:
     """The XComs as one task instance sees them."""
 
-    def __init__(self, ti: TaskInstance) -> None:
+    def __init__(self, ti: TaskInstance, dialect: Dialect = AIRFLOW2) -> None:
+        """`dialect` is for an instance whose DAG this process has not loaded."""
         self._ti = ti
-        self._dialect = ti.task.dag.dialect if ti.task else AIRFLOW2
+        self._dialect = ti.task.dag.dialect if ti.task else dialect
         self._inputs = (
             {(row.task_id, row.map_index): row.value for row in ti.assignment.inputs} if ti.assignment else {}
         )
@@ -107,9 +108,13 @@ class XComs:
         run_id: str | None,
         key: str | None,
         include_prior_dates: bool,
-        map_indexes: int | Iterable[int] | None,
+        map_indexes: int | Iterable[int] | ArgNotSet | None,
         default: Any,
     ) -> Any:
+        if map_indexes is NOTSET:
+            map_indexes = None
+        elif map_indexes is None and self._dialect.pulls_by_task:
+            map_indexes = UNMAPPED
         if task_ids is None and self._dialect.pulls_by_task:
             task_ids = self._ti.task_id
         dag_id, prefix = self._locate(dag_id)
@@ -161,7 +166,7 @@ class XComs:
             by_index: dict[int | None, list[Any]] = {}
             for row in rows:
                 by_index.setdefault(row.map_index if query.map_indexes else None, []).append(decode(row.value))
-            for index in query.map_indexes or (None,):
+            for index in (None,) if query.map_indexes is None else query.map_indexes:
                 values += by_index.get(index, gap)
         return values
 

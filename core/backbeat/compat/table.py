@@ -217,6 +217,7 @@ _CORE: dict[str, Names] = {
     "configuration sdk.configuration": (
         _CONF
         | _of("authoring.exceptions", "AirflowConfigException")
+        | _of("compat.values", "AIRFLOW_HOME")
         | _of("authoring.configuration", **{name: f"conf.{name}" for name in _CONF_METHODS})
     ),
     "settings": (

@@ -16,6 +16,7 @@ from backbeat.rules.records import (
     DagRecord,
     RunQuery,
     RunRecord,
+    RunRemarks,
     RunRequest,
     TaskQuery,
     TaskRecord,
@@ -25,7 +26,7 @@ from backbeat.rules.records import (
 )
 from backbeat.rules.states import RunState, TaskState
 from backbeat.rules.work import XComWrite
-from backbeat.store import assets, claims, dags, runs, tasks, xcoms
+from backbeat.store import assets, claims, dags, listed_runs, runs, tasks, xcoms
 from backbeat.store.database import Session
 
 _NOT_HELD = "this try has ended, or was cleared or marked."
@@ -97,6 +98,10 @@ class EngineRuntime:
     def find_runs(self, query: RunQuery) -> list[RunRecord]:
         with self._session() as session:
             return list(runs.find(session, query))
+
+    def get_run_remarks(self, dag_id: str, run_id: str) -> RunRemarks:
+        with self._session() as session:
+            return listed_runs.remarks(session, dag_id, run_id)
 
     def find_tasks(self, query: TaskQuery) -> list[TaskRecord]:
         with self._session() as session:

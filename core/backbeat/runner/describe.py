@@ -41,12 +41,12 @@ def describe(dag: DAG) -> ParsedDag:
 
 def first_date(dag: DAG) -> datetime | None:
     """The DAG's own start date, or else the earliest of its tasks'."""
-    start = dag.start_date or min(filter(None, (task.start_date for task in dag.tasks)), default=None)
+    start = dag.start_date or min(filter(None, (task.get_date_limits()[0] for task in dag.tasks)), default=None)
     return _plain(start or dag.default_args.get("start_date"))
 
 
 def _last_date(dag: DAG) -> datetime | None:
-    ends = [task.end_date for task in dag.tasks]
+    ends = [task.get_date_limits()[1] for task in dag.tasks]
     return _plain(max(filter(None, ends)) if ends and all(ends) else dag.end_date)
 
 
@@ -87,7 +87,7 @@ def _narrower_dates(
 ) -> dict[str, tuple[datetime | None, datetime | None]]:
     narrower = {}
     for task in dag.tasks:
-        first, last = _plain(task.start_date), _plain(task.end_date)
+        first, last = map(_plain, task.get_date_limits())
         dates = (None if first == start else first, None if last == end else last)
         if any(dates):
             narrower[task.task_id] = dates

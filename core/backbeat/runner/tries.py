@@ -50,11 +50,17 @@ def run_try(dag: DAG, assignment: Assignment, reporter: Reporter) -> None:
         say(problem, "ERROR")
         _report(reporter, Outcome(Ending.GAVE_UP, error=problem))
         return
-    attempt, error = _Try(ti, reporter), None
+    attempt = _Try(ti, reporter)
     try:
         outcome = attempt.run()
-    except BaseException as raised:
-        outcome, error = attempt.interrupted_by(raised), raised
+    except BaseException as error:
+        # Inside the handler, so that `traceback.format_exc()` and `log.exception()` in a callback find the error.
+        _finish(ti, reporter, attempt.interrupted_by(error), error)
+    else:
+        _finish(ti, reporter, outcome, None)
+
+
+def _finish(ti: TaskInstance, reporter: Reporter, outcome: Outcome, error: BaseException | None) -> None:
     if not has_alerts(ti.task, outcome.ending):
         _report(reporter, outcome)
         return

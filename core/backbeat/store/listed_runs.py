@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec import Struct
 
-from backbeat.rules.records import AssetEventRecord, RunRecord
+from backbeat.rules.records import AssetEventRecord, RunRecord, RunRemarks
 from backbeat.rules.states import RunState, TaskState
 from backbeat.store import notes
 from backbeat.store.database import Session, Statement
@@ -107,6 +107,13 @@ def runs(session: Session, paging: Paging) -> Page[ListedRun]:
 
     rows = sa.select(*(run.c[name] for name in RunRecord.__struct_fields__))
     return page(session, rows, paging, ListedRun, ties=[run.c.id], fields=_RUN_FIELDS, details=details)
+
+
+def remarks(session: Session, dag_id: str, run_id: str) -> RunRemarks:
+    run_pk = sa.select(run.c.id).where(run.c.dag_id == dag_id, run.c.run_id == run_id).scalar_subquery()
+    who = _of_trigger(audit.c.username, dag_id, run_id).label("triggering_user_name")
+    [found] = session.select(sa.select(notes.column(run_pk), who), RunRemarks)
+    return found
 
 
 def run_counts(session: Session, dag_ids: list[str] | None) -> list[RunCounts]:
