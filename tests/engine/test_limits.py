@@ -155,12 +155,26 @@ def test_runs_that_wait_for_a_failed_past_make_room_for_its_remedy(cluster, tmp_
     assert {task.try_number for run in later for task in run.tasks()} == {1}
 
 
+def test_a_new_run_that_starts_together_with_a_cleared_one_runs_its_tasks(cluster, tmp_path):
+    (tmp_path / "mended").touch()
+    cluster.add(BAD_FIRST_DAY.format(name="started_together", limit=2, mended=tmp_path / "mended"), unpause=False)
+    client = cluster.client
+    client.wait(client.backfill("started_together", "2024-01-01", "2024-01-01"), timeout=PATIENCE)
+
+    runs = client.backfill("started_together", "2024-01-01", "2024-01-02", reprocess_behavior="completed")
+    client.wait(runs, timeout=PATIENCE)
+
+    assert count(runs, "success") == 6
+
+
 def test_a_run_makes_room_for_an_earlier_one_only_once_it_has_stalled(cluster, gates):
     dag = """with DAG("stalls_later", schedule=None, max_active_runs=1): gate("a") >> gate("b", depends_on_past=True)"""
     cluster.add(gates.source(dag))
     second = cluster.client.trigger("stalls_later", {"as": "2"}, logical_date="2024-01-02")
     gates.wait_for("2a")
-    first = cluster.client.trigger("stalls_later", {"as": "1"}, logical_date="2024-01-01")
+    # The earliest date is not the first in the queue.
+    third = cluster.client.trigger("stalls_later", {"as": "3"}, logical_date="2024-01-03")
+    first = cluster.client.trigger("stalls_later", {"as": "1"}, logical_date="2024-01-01", run_after="2024-01-04")
     assert (first.refresh().state, second.refresh().state) == ("queued", "running")
 
     gates.open("2a")
@@ -168,8 +182,8 @@ def test_a_run_makes_room_for_an_earlier_one_only_once_it_has_stalled(cluster, g
     assert (first.refresh().state, second.refresh().state) == ("running", "queued")
 
     gates.open()
-    assert second.wait(PATIENCE).state == "success"
-    assert gates.started == ["2a", "1a", "1b", "2b"]
+    assert third.wait(PATIENCE).state == "success"
+    assert gates.started == ["2a", "1a", "1b", "2b", "3a", "3b"]
 
 
 def test_a_run_that_outlasts_its_timeout_fails_and_its_tasks_are_stopped(cluster, gates):

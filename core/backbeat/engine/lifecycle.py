@@ -36,8 +36,9 @@ def start_waiting_runs(step: Step, scope: str) -> None:
             room_in_dag -= len(started)
         else:
             started = _take_place_of_stalled(step, scope, line, is_full=line.running >= limit)
-        for run in sorted(started, key=lambda run: run.dated):
-            _begin(step, run)
+        # Settling one run looks at the next, so all of them have their instances before any is settled.
+        for advance in [_begin(step, run) for run in sorted(started, key=lambda run: run.dated)]:
+            carry_on(advance)
         if started and dag.spec.dagrun_timeout is not None:
             step.wake_schedulers()
 
@@ -74,23 +75,26 @@ def _take(step: Step, which: Statement[RunRow], scope: str, line: runs.Line, roo
     )
 
 
-def _begin(step: Step, run: RunRow) -> None:
+def _begin(step: Step, run: RunRow) -> Advance:
     instances.create_all(step, run)
     if run.clear_number or step.dag.spec.task_dates:
-        review(step, run)
-    else:
-        advance = Advance(step, run)
-        advance.visit(advance.topology.roots)
-        carry_on(advance)
+        return _afresh(step, run)
+    advance = Advance(step, run)
+    advance.visit(advance.topology.roots)
+    return advance
 
 
-def review(step: Step, run: RunRow) -> None:
-    """Look at every task of a running run afresh: after a clear, a mark, or a doubt."""
+def _afresh(step: Step, run: RunRow) -> Advance:
     advance = Advance(step, run)
     advance.repeat_skips(advance.topology.tasks)
     advance.visit(advance.topology.tasks)
     advance.awaited.update(*advance.topology.awaited_by_next_run.values())
-    carry_on(advance)
+    return advance
+
+
+def review(step: Step, run: RunRow) -> None:
+    """Look at every task of a running run afresh: after a clear, a mark, or a doubt."""
+    carry_on(_afresh(step, run))
 
 
 def review_following(step: Step, run: RunRow) -> None:

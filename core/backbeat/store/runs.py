@@ -10,7 +10,7 @@ from backbeat.rules.records import RunQuery, RunRecord
 from backbeat.rules.states import RunType
 from backbeat.store.database import Command, Session, Statement
 from backbeat.store.signals import Channel
-from backbeat.store.tables import run
+from backbeat.store.tables import WAITING_DATE, run
 
 
 class RunRow(RunRecord, frozen=True):
@@ -41,7 +41,7 @@ class Line(Struct, frozen=True):
     latest_running: datetime | None
     """The date of the DAG's latest running run."""
     first_waiting: datetime | None
-    """The date of its queued run that has been due longest."""
+    """The earliest date among its queued runs."""
 
 
 COLUMNS = ", ".join(RunRow.__struct_fields__)
@@ -69,11 +69,11 @@ CREATE = Statement(
 )
 
 LINES = Statement(
-    """
+    f"""
     SELECT line.*, running.*, (
         SELECT dated FROM run
         WHERE scope = :scope AND dag_id = :dag_id AND state = 'queued' AND coalesce(backfill_id, 0) = line.backfill_id
-        ORDER BY run_after, id LIMIT 1
+        ORDER BY {WAITING_DATE} LIMIT 1
     ) AS first_waiting
     FROM (
         SELECT 0::bigint, 0, false
@@ -101,7 +101,7 @@ def _start_waiting(order: str, condition: str = "true") -> Statement[RunRow]:
             SELECT id FROM run
             WHERE scope = :scope AND dag_id = :dag_id AND state = 'queued' AND coalesce(backfill_id, 0) = :backfill_id
               AND (ignores_pause OR NOT :paused AND run_after <= clock_timestamp()) AND {condition}
-            ORDER BY run_after {order}, id {order} LIMIT :room
+            ORDER BY {order} LIMIT :room
         ))
         RETURNING {COLUMNS}
         """,
@@ -109,9 +109,9 @@ def _start_waiting(order: str, condition: str = "true") -> Statement[RunRow]:
     )
 
 
-START_OLDEST = _start_waiting("ASC")
-START_NEWEST = _start_waiting("DESC")
-START_EARLIER = _start_waiting("ASC", "dated < :before")
+START_OLDEST = _start_waiting("run_after, id")
+START_NEWEST = _start_waiting("run_after DESC, id DESC")
+START_EARLIER = _start_waiting(WAITING_DATE, f"{WAITING_DATE} < :before")
 
 # A running run whose unfinished tasks are all undecided can only be waiting for the past. A null `line` means any.
 LATEST_STALLED = Statement(

@@ -40,6 +40,9 @@ def _one_of(states: Any) -> str:
 PHASE = f"(CASE WHEN {_one_of(FINISHED_TASK_STATES)} THEN state ELSE 'none' END)"
 """A task's state as trigger rules see it: every unfinished state is one."""
 
+WAITING_DATE = "coalesce(logical_date, run_after)"
+"""A run's `dated`, spelled out so that the planner cannot look for a queued run by walking a DAG's whole history."""
+
 
 def _task_key() -> list[Any]:
     return [
@@ -177,6 +180,14 @@ run = Table(
         text("coalesce(backfill_id, 0)"),
         "run_after",
         "id",
+        postgresql_where=text("state = 'queued'"),
+    ),
+    Index(
+        "run_waiting_by_date",
+        "scope",
+        "dag_id",
+        text("coalesce(backfill_id, 0)"),
+        text(WAITING_DATE),
         postgresql_where=text("state = 'queued'"),
     ),
     Index("run_active", "scope", "dag_id", postgresql_where=text("state = 'running'")),

@@ -271,6 +271,18 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("state = 'queued'"),
     )
+    op.create_index(
+        "run_waiting_by_date",
+        "run",
+        [
+            "scope",
+            "dag_id",
+            sa.literal_column("coalesce(backfill_id, 0)"),
+            sa.literal_column("coalesce(logical_date, run_after)"),
+        ],
+        unique=False,
+        postgresql_where=sa.text("state = 'queued'"),
+    )
     op.create_table(
         "asset_delivery",
         sa.Column("dag_id", sa.Text(collation="C"), nullable=False),
