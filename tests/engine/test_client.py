@@ -112,6 +112,20 @@ def test_a_backfill_runs_again_only_the_dates_that_it_is_told_to(cluster):
     assert backfill("2024-01-02", reprocess_behavior="completed") == [("success", 3), ("success", 2)]
 
 
+def test_a_backfill_is_complete_once_another_has_taken_its_last_runs(cluster, gates):
+    source = """with DAG("overlapping", schedule="@daily", start_date=datetime(2024, 1, 1)): gate("a")"""
+    cluster.add(gates.source(source), unpause=False)
+    client = cluster.client
+    first, runs = client.start_backfill("overlapping", "2024-01-01", "2024-01-02", max_active_runs=1)
+    client.pause_backfill(first.id)
+    gates.open()
+    runs[0].wait(PATIENCE)
+
+    client.wait(client.backfill("overlapping", "2024-01-02", "2024-01-03"), timeout=PATIENCE)
+
+    assert [bool(each.completed_at) for each in client.backfills("overlapping")] == [True, True]
+
+
 def test_a_backfill_past_the_limit_is_refused_with_its_count(cluster):
     cluster.add(ECHO.format("minutely").replace("@daily", "* * * * *"), unpause=False)
     with pytest.raises(ValueError, match="about 5,260,321 runs, over the limit of 100,000"):

@@ -81,7 +81,9 @@ def start(engine: Engine, dag_id: str, request: BackfillRequest) -> tuple[Backfi
                 edits.clear_instances(step, date.run, step.tx.all(tasks.OF_RUN, run_pk=date.run.id))
         taken = [date.run.id for date in planned if date.run and date.action is not Action.KEEP]
         step.tx.send(backfills.TAKE_QUEUED_RUNS, id=backfill.id, run_pks=taken, conf=conf if request.conf else None)
-        step.tx.send(backfills.COMPLETE_IF_DONE, id=backfill.id)
+        # It may have taken the last runs of another.
+        for backfill_id in {backfill.id, *(date.run.backfill_id for date in planned if date.run)}:
+            step.tx.send(backfills.COMPLETE_IF_DONE, id=backfill_id)
         made = {run.logical_date: run for run in (*created, *step.tx.all(runs.SEVERAL, run_pks=taken))}
 
     return backfill, [PlannedDate(d.info, d.action, made.get(d.info.interval.start, d.run)) for d in planned]
