@@ -1,7 +1,7 @@
 """Making a run when the asset events that a DAG waits for have come."""
 
 from backbeat.engine import triggering
-from backbeat.engine.assets import is_met
+from backbeat.engine.assets import is_met, keys_of
 from backbeat.engine.engine import Engine
 from backbeat.engine.step import Step
 from backbeat.engine.transition import transition
@@ -20,15 +20,27 @@ def create(engine: Engine) -> None:
 
 def _create_if_met(step: Step) -> None:
     """One run takes all of the events that have gathered."""
-    pending = step.tx.all(assets.PENDING, dag_id=step.dag_id)
+    if not (pending := _still_awaited(step)):
+        return
     condition = step.dag.spec.assets
-    if not pending or condition is None or not is_met(condition, {key for each in pending for key in each.keys}):
+    if condition is None or not is_met(condition, {key for each in pending for key in each.keys}):
         return
     if (step.tx.first(dags.ROOM_FOR_RUNS, dag_id=step.dag_id) or 0) <= 0:
         return
     event_ids = [each.event_id for each in pending]
     for run in triggering.create(step, [_new_run(step, event_ids)]):
         step.tx.send(assets.CONSUME, dag_id=step.dag_id, event_ids=event_ids, run_pk=run.id)
+
+
+def _still_awaited(step: Step) -> list[assets.Delivery]:
+    """The DAG's pending events, having withdrawn those that an edit has taken out of its schedule."""
+    # Read before the DAG is, so that none of them was delivered for a newer schedule.
+    if not (pending := step.tx.all(assets.PENDING, dag_id=step.dag_id)):
+        return []
+    keys = keys_of(step.dag.spec.assets)
+    if unwanted := [each.event_id for each in pending if keys.isdisjoint(each.keys)]:
+        step.tx.send(assets.WITHDRAW, dag_id=step.dag_id, event_ids=unwanted)
+    return [each for each in pending if not keys.isdisjoint(each.keys)]
 
 
 def _new_run(step: Step, event_ids: list[int]) -> runs.NewRun:

@@ -1,5 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime
 
+import psycopg2
+
+from backbeat.rules.graph import AssetSpec
+from tests.support.databases import query
+from tests.support.wait import PATIENCE, until
 from tests.surroundings.outcomes import finished, finished_runs, result, states
 
 
@@ -101,6 +108,71 @@ def test_a_dag_on_assets_or_time_runs_for_both(cluster):
         "asset_triggered",
         "scheduled",
     ]
+
+
+def consumer(dag_id, schedule):
+    return f"""
+        from airflow.sdk import DAG, Asset, task
+
+        with DAG({dag_id!r}, schedule={schedule}):
+            task(task_id="read")(lambda triggering_asset_events: sorted(a.name for a in triggering_asset_events))()
+    """
+
+
+def emit(cluster, name):
+    return cluster.client.emit_asset_event(AssetSpec(name, name))
+
+
+def test_an_event_waits_for_a_broken_file_to_be_repaired_but_not_for_a_deleted_one(cluster):
+    source = consumer("mended", "Asset('while_broken') | Asset('while_gone')")
+    cluster.add(source, "mended")
+    (cluster.dags_folder / "mended.py").unlink()
+    cluster.sync()
+    emit(cluster, "while_gone")
+    cluster.write(source + "    1 / 0", "mended")
+    cluster.sync()
+    assert "mended.py" in [problem.filepath for problem in cluster.client.import_errors()]
+    emit(cluster, "while_broken")
+
+    cluster.add(source, "mended")
+
+    assert [result(run, "read") for run in finished_runs(cluster, "mended", 1)] == [["while_broken"]]
+
+
+def test_a_dag_gives_up_the_events_that_its_edited_schedule_does_not_name(cluster):
+    cluster.add(consumer("rewired", "[Asset('dropped'), Asset('kept'), Asset('never')]"), "rewired")
+    emit(cluster, "dropped")
+    emit(cluster, "kept")
+
+    cluster.add(consumer("rewired", "[Asset('kept'), Asset('added')]"), "rewired")
+    emit(cluster, "added")
+
+    assert [result(run, "read") for run in finished_runs(cluster, "rewired", 1)] == [["added", "kept"]]
+
+
+def test_a_dag_that_leaves_assets_for_another_schedule_awaits_no_event(cluster):
+    cluster.add(consumer("unwired", "[Asset('came'), Asset('never')]"), "unwired")
+    emit(cluster, "came")
+
+    cluster.add(consumer("unwired", None), "unwired")
+
+    until(lambda: not query(cluster.servers.database_url, "SELECT true FROM asset_delivery WHERE dag_id = 'unwired'"))
+
+
+def test_an_event_reaches_the_other_dags_while_one_is_being_deleted(cluster):
+    cluster.add(consumer("leaving", "Asset('contested')"))
+    cluster.add(consumer("staying", "Asset('contested')"))
+    url = cluster.servers.database_url
+
+    with ThreadPoolExecutor() as pool, closing(psycopg2.connect(url)) as deleting:
+        deleting.cursor().execute("DELETE FROM dag WHERE dag_id = 'leaving'")
+        emitted = pool.submit(emit, cluster, "contested")
+        blocked = f"SELECT true FROM pg_locks WHERE {deleting.get_backend_pid()} = ANY(pg_blocking_pids(pid))"
+        until(lambda: query(url, blocked))
+        deleting.commit()
+        emitted.result(PATIENCE)
+
+    assert [result(run, "read") for run in finished_runs(cluster, "staying", 1)] == [["contested"]]
 
 
 def test_a_custom_timetable_from_a_helper_module_dates_scheduled_manual_and_backfill_runs(cluster):

@@ -15,7 +15,8 @@ class Delivery(Struct, frozen=True):
     keys: list[str]
 
 
-# As in Airflow, a paused DAG misses the event.
+# As in Airflow, a paused DAG misses the event. One whose file is broken gets its run after the repair.
+# The row lock passes over a DAG that is being deleted, where the foreign key would fail the producer's transaction.
 CREATE = Statement(
     f"""
     WITH event AS (
@@ -24,7 +25,9 @@ CREATE = Statement(
         VALUES (:asset, :aliases, :keys, :extra, :dag_id, :run_id, :task_id, :map_index) RETURNING *
     ), delivered AS (
         INSERT INTO asset_delivery (dag_id, event_id)
-        SELECT dag_id, event.id FROM dag, event WHERE asset_keys && keys AND NOT is_paused AND NOT is_stale
+        SELECT dag_id, event.id FROM dag, event
+        WHERE asset_keys && keys AND NOT is_paused AND (NOT is_stale OR filepath IN (SELECT filepath FROM import_error))
+        FOR KEY SHARE OF dag
         RETURNING pg_notify('{Channel.SCHEDULER}', '')
     )
     SELECT {_COLUMNS} FROM event
@@ -57,6 +60,8 @@ PENDING = Statement(
 AWAITING_DAGS = Statement("SELECT DISTINCT dag_id FROM asset_delivery WHERE run_pk IS NULL", str)
 
 CONSUME = Command("UPDATE asset_delivery SET run_pk = :run_pk WHERE dag_id = :dag_id AND event_id = ANY(:event_ids)")
+
+WITHDRAW = Command("DELETE FROM asset_delivery WHERE dag_id = :dag_id AND event_id = ANY(:event_ids)")
 
 # From the earliest start to the latest end of the runs that made the events.
 PERIOD = Statement(
