@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.wait import until
 from tests.surroundings.outcomes import finished, finished_runs, result, states
 
 MONDAY = datetime(2024, 1, 15, 23, tzinfo=UTC)
@@ -72,6 +73,35 @@ def test_trigger_dag_run_starts_waits_for_and_resets_runs(cluster):
     assert [task.try_number for task in children["first"].tasks()] == [2]
     assert children[run.xcoms("leaves")["trigger_run_id"]].logical_date == MONDAY.replace(hour=0)
     assert "Did you mean 'triggered'?" in run.log("typo")
+
+
+def test_a_wait_for_a_triggered_run_fails_when_that_run_is_deleted(cluster):
+    cluster.add(
+        """
+        from airflow import DAG
+        from airflow.operators.empty import EmptyOperator
+        from airflow.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+
+        with DAG("never_starts", schedule=None):
+            EmptyOperator(task_id="nothing")
+
+        with DAG("left_waiting", schedule=None):
+            for name in ("sleeps", "defers"):
+                Trigger(task_id=name, trigger_dag_id="never_starts", trigger_run_id=name, wait_for_completion=True,
+                        deferrable=name == "defers")
+        """,
+        unpause=False,
+    )
+    cluster.client.unpause("left_waiting")
+    run = cluster.client.trigger("left_waiting")
+    until(lambda: len(cluster.client.runs("never_starts")) == 2 and states(run)["defers"] == "deferred")
+
+    for name in ("sleeps", "defers"):
+        cluster.client.delete_run("never_starts", name)
+
+    assert states(finished(run)) == {"sleeps": "failed", "defers": "failed"}
+    for name in ("sleeps", "defers"):
+        assert f"The run {name} of never_starts was deleted" in run.log(name)
 
 
 def test_latest_only_skips_in_all_scheduled_runs_but_the_latest(cluster):

@@ -236,6 +236,25 @@ def test_external_task_sensors_follow_the_other_dags_run(cluster):
     assert "The external task typo in DAG watched does not exist." in watcher.log("absent")
 
 
+def test_a_sensor_on_a_group_waits_for_the_tasks_that_the_other_run_has(cluster):
+    def source(task_ids):
+        return f"""{HEAD}
+        with DAG("regrouped", schedule=None), TaskGroup("loads"):
+            for task_id in {task_ids}:
+                task(task_id=task_id)(lambda: None)()
+
+        with DAG("group_watcher", schedule=None):
+            ExternalTaskSensor(task_id="group", external_dag_id="regrouped", external_task_group_id="loads", timeout=0)
+        """
+
+    cluster.add(source(["old"]), "regrouped")
+    finished(cluster.client.trigger("regrouped", logical_date=MONDAY))
+
+    cluster.add(source(["old", "new"]), "regrouped")
+
+    assert states(finished(cluster.client.trigger("group_watcher", logical_date=MONDAY))) == {"group": "success"}
+
+
 def test_a_clear_follows_markers_into_runs_of_the_same_date_even_round_a_circle(cluster):
     cluster.add(
         HEAD

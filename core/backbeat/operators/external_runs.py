@@ -10,7 +10,7 @@ from backbeat.authoring.exceptions import AirflowException
 from backbeat.authoring.moments import in_utc
 from backbeat.authoring.runtime import current_runtime
 from backbeat.rules.graph import Graph
-from backbeat.rules.records import RunQuery, TaskQuery
+from backbeat.rules.records import RunQuery, RunRecord, TaskQuery
 
 Verdict = Literal["success", "skipped", "failed"]
 
@@ -62,12 +62,16 @@ class Watched:
     dates: Collection[datetime] = ()
     task_ids: Collection[str] = ()
     group_id: str | None = None
+    known_to_exist: bool = False
+    """If so, what is missing has been deleted, and to wait for it is an error."""
 
     def verdict(
         self, allowed: Collection[str], failed: Collection[str] = (), skipped: Collection[str] = ()
     ) -> Verdict | None:
         """One failed or skipped state decides; success takes an allowed state everywhere. None means not yet."""
         states, all_exist = self.states()
+        if self.known_to_exist and not all_exist:
+            raise AirflowException(f"The run {', '.join(self.run_ids)} of {self.dag_id} was deleted while awaited.")
         if not set(failed).isdisjoint(states):
             return "failed"
         if not set(skipped).isdisjoint(states):
@@ -79,13 +83,15 @@ class Watched:
         run_ids, dates = tuple(set(self.run_ids)), tuple({in_utc(date) for date in self.dates})
         runs = RunQuery(dag_ids=(self.dag_id,), run_ids=run_ids or None, logical_dates=None if run_ids else dates)
         expected = len(run_ids or dates)
+        found = current_runtime().find_runs(runs)
         if not (self.task_ids or self.group_id):
-            found = current_runtime().find_runs(runs)
             return [run.state for run in found], len(found) >= expected
-        task_ids = tuple(set(self.task_ids or self._members()))
-        tasks = current_runtime().find_tasks(TaskQuery(runs=runs, task_ids=task_ids))
+        wanted = self._tasks_of(found)
+        task_ids = tuple({task_id for _, task_id in wanted})
+        candidates = current_runtime().find_tasks(TaskQuery(runs=runs, task_ids=task_ids))
+        tasks = [task for task in candidates if (task.run_id, task.task_id) in wanted]
         seen = {(task.run_id, task.task_id) for task in tasks}
-        return [task.state for task in tasks], bool(task_ids) and len(seen) >= expected * len(task_ids)
+        return [task.state for task in tasks], seen == wanted and len({run_id for run_id, _ in seen}) >= expected
 
     def check_existence(self) -> None:
         dag = current_runtime().get_dag(self.dag_id)
@@ -99,9 +105,13 @@ class Watched:
         if self.group_id and not any(group.group_id == self.group_id for group in graph.groups):
             raise ExternalTaskGroupNotFoundError(f"The task group {self.group_id} in DAG {self.dag_id} does not exist.")
 
-    def _members(self) -> Sequence[str]:
-        dag = current_runtime().get_dag(self.dag_id)
-        return _tasks_in(current_runtime().get_graph(dag.version_id), self.group_id) if dag else ()
+    def _tasks_of(self, runs: Sequence[RunRecord]) -> set[tuple[str, str]]:
+        """Pairs of a run's id and a task's. A run's group is as it was when the run started, whatever was edited."""
+        if self.task_ids:
+            return {(run.run_id, task_id) for run in runs for task_id in self.task_ids}
+        versions = {run.version_id for run in runs if run.version_id}
+        members = {version: _tasks_in(current_runtime().get_graph(version), self.group_id) for version in versions}
+        return {(run.run_id, task_id) for run in runs if run.version_id for task_id in members[run.version_id]}
 
 
 def pauses(longest: float) -> Iterator[float]:

@@ -87,7 +87,9 @@ class TriggerDagRunOperator(BaseOperator):
             return
         if self.deferrable:
             ends = self.allowed_states + self.failed_states
-            trigger = DagStateTrigger(self.trigger_dag_id, ends, [run.run_id], poll_interval=self.poke_interval)
+            trigger = DagStateTrigger(
+                self.trigger_dag_id, ends, [run.run_id], poll_interval=self.poke_interval, known_to_exist=True
+            )
             self.defer(trigger=trigger, method_name="execute_complete")
         self._wait_for(run.run_id)
 
@@ -123,7 +125,7 @@ class TriggerDagRunOperator(BaseOperator):
         return run
 
     def _wait_for(self, run_id: str) -> None:
-        watched, pause = Watched(self.trigger_dag_id, [run_id]), pauses(self.poke_interval)
+        watched, pause = Watched(self.trigger_dag_id, [run_id], known_to_exist=True), pauses(self.poke_interval)
         while not (verdict := watched.verdict(self.allowed_states, self.failed_states)):
             time.sleep(next(pause))
         if verdict == "failed":

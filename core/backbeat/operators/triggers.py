@@ -117,9 +117,12 @@ class DagStateTrigger(_FieldsTrigger):
     run_ids: Collection[str] | None = None
     execution_dates: Collection[datetime] | None = None
     poll_interval: float = 5
+    known_to_exist: bool = False
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        watched = Watched(self.dag_id, self.run_ids or (), self.execution_dates or ())
+        watched = Watched(
+            self.dag_id, self.run_ids or (), self.execution_dates or (), known_to_exist=self.known_to_exist
+        )
         await _until(lambda: watched.verdict(self.states), pauses(self.poll_interval))
         yield TriggerEvent(self.serialize())
 
