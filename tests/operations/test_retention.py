@@ -183,6 +183,36 @@ def test_asset_events_that_a_dag_still_awaits_stay_with_the_runs_that_made_them(
     assert count(client, "asset_event WHERE source_dag_id = 'old_producer'") == 1
 
 
+def test_the_run_that_made_an_event_stays_until_the_run_that_it_started_has_ended(cluster, tmp_path):
+    client, gates = cluster.client, Gates(tmp_path / "gates")
+    source = gates.source("""
+        from backbeat import Asset
+
+        @task
+        def read(triggering_asset_events):
+            return [event.source_dag_run.logical_date.day for event in triggering_asset_events[Asset("slowly_read")]]
+
+        with DAG("quick_producer", schedule=None):
+            task(lambda: None, task_id="make", outlets=[Asset("slowly_read")])()
+        with DAG("slow_consumer", schedule=Asset("slowly_read")):
+            gate("first") >> read()
+    """)
+    cluster.add(source)
+    run_on(client, "quick_producer", 1)
+    gates.wait_for("first")
+    client.pause("slow_consumer")
+    run_on(client, "quick_producer", 2)
+
+    clean_up(client, "quick_producer")
+    client.unpause("slow_consumer")
+    gates.open()
+
+    [run] = client.runs("slow_consumer")
+    assert run.wait(PATIENCE).xcoms("read") == {"return_value": [1]}
+    clean_up(client, "quick_producer")
+    assert days(client, "quick_producer") == [2]
+
+
 @pytest.mark.full
 def test_a_version_and_its_source_go_with_the_last_run_that_used_them(cluster):
     client = cluster.client

@@ -21,9 +21,17 @@ class OldRow(Struct, frozen=True):
     dag_id: str | None
 
 
+# Those that a DAG awaits, and those that started a run which has not ended.
+_EVENTS_IN_USE = """
+    SELECT event_id FROM asset_delivery WHERE run_pk IS NULL
+    UNION ALL SELECT event_id FROM asset_delivery WHERE run_pk = ANY(ARRAY(
+        SELECT id FROM run WHERE state = 'queued' UNION ALL SELECT id FROM run WHERE state = 'running'
+    ))
+"""
+
 # `next` is the last run whose past this one can be, as runs.PREVIOUS sees it. Without one, that run is yet to come.
 # The planner might turn EXISTS into a join of whole tables, and a plain test of `dated` into a sort for every page.
-_REMOVABLE = """
+_REMOVABLE = f"""
     run.state IN ('success', 'failed') AND greatest(run.end_date, run.dated) < :before
     AND (
         SELECT next.dated <= (:frontiers::jsonb ->> run.dag_id)::timestamptz AND (
@@ -42,7 +50,7 @@ _REMOVABLE = """
     AND (SELECT true FROM callback WHERE run_pk = run.id LIMIT 1) IS NULL
     AND (run.dag_id, run.run_id) NOT IN (
         SELECT source_dag_id, source_run_id FROM asset_event
-        WHERE id = ANY(ARRAY(SELECT event_id FROM asset_delivery WHERE run_pk IS NULL)) AND source_run_id IS NOT NULL
+        WHERE id = ANY(ARRAY({_EVENTS_IN_USE})) AND source_run_id IS NOT NULL
     )
 """
 
