@@ -117,7 +117,9 @@ class Attempt:
         else:
             tasks = worker.engine.cached_topology(details.version_id).size
             load = wire.Load(details.filepath, dag_id=details.run.dag_id)
-            process = worker.launcher.for_run(load, details.run.id, tasks, runtime, self._log.write)
+            # After a clear, the file's present code is due.
+            run = (details.run.id, details.run.clear_number)
+            process = worker.launcher.for_run(load, run, tasks, runtime, self._log.write)
         self._process = process
         # After a slow file, or a spell of being frozen, the next try may be running elsewhere already.
         is_late = time.monotonic() - self._asked_at > worker.presence.interval
