@@ -146,12 +146,16 @@ def test_one_date_alone_is_both_ends_as_in_airflow_2(cluster, cli, tmp_path):
     assert ledger(tmp_path) == [2, 4]
 
 
-def test_a_backfill_says_when_a_failed_date_holds_up_the_next(cluster, tmp_path):
-    source = SOURCE.format(dag_id="cli_backfill_past", folder=tmp_path)
-    cluster.add(source.replace("@task", "@task(depends_on_past=True)"), unpause=False)
+def test_a_backfill_says_when_a_failed_date_holds_up_the_next_and_goes_on_after_a_clear(idle, idle_cli, tmp_path):
+    source = SOURCE.format(dag_id="failed_past", folder=tmp_path)
+    idle.write(source.replace("@task", "@task(depends_on_past=True)"))
     (tmp_path / "fail-1").touch()
-    with cluster.start_cli("dags", "backfill", "cli_backfill_past", "-s", "2024-01-01", "-e", "2024-01-02") as command:
-        command.wait_for("load depends on the past, and waits for its success in run backfill__2023-12-31T15")
-        cluster.client.mark("cli_backfill_past", "success", end_date="2024-01-01")
-        command.wait()
-    assert ledger(tmp_path) == [2]
+    command = idle.start_cli("dags", "backfill", "failed_past", "-s", "2024-01-01", "-e", "2024-01-02")
+    command.wait_for("load depends on the past, and waits for its success in run backfill__2023-12-31T15")
+
+    (tmp_path / "fail-1").unlink()
+    idle_cli("tasks clear failed_past --only-failed --yes")
+
+    assert command.wait() == 0
+    assert "2 succeeded, 0 failed, in" in command.log
+    assert ledger(tmp_path) == [1, 2]

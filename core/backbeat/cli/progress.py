@@ -34,6 +34,7 @@ class BackfillProgress:
         self.awaited = [run for run in runs if run.record.state not in FINISHED_RUN_STATES]
         self._earlier = len(runs) - len(self.awaited)
         self._states = Counter(run.record.state for run in runs if run.record.state in FINISHED_RUN_STATES)
+        self._heard: dict[int, RunState] = {}
         self._bar = progress.Progress(
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
@@ -60,6 +61,10 @@ class BackfillProgress:
             yield
 
     def ended(self, run: Run) -> None:
+        """A failed date that is cleared meanwhile ends a second time."""
+        if before := self._heard.get(run.record.id):
+            self._states[before] -= 1
+        self._heard[run.record.id] = run.record.state
         self._states[run.record.state] += 1
         failed = self._states[RunState.FAILED]
         self._bar.update(self._line, completed=self.done, failed=f"{failed:,} failed" if failed else "")

@@ -13,7 +13,7 @@ from backbeat.engine import scopes, waiting
 from backbeat.errors import ConflictError, NotFoundError, UnavailableError
 from backbeat.installation import Installation
 from backbeat.rules.planner import route
-from backbeat.rules.states import FINISHED_RUN_STATES
+from backbeat.rules.states import FINISHED_RUN_STATES, RunState
 from backbeat.store import callbacks, dags, runs, services
 from backbeat.store.runs import RunRow
 from backbeat.store.signals import Channel, Listener
@@ -66,6 +66,8 @@ class _Watch:
         on_notice: Callable[[str], object],
     ) -> None:
         self.pending = {run.id: run for run in awaited}
+        self._failed: dict[int, RunRow] = {}
+        """A backfill's failed dates. One that is cleared while the others go on is waited for again."""
         self._installation = installation
         self._engine = installation.engine
         self._session = installation.engine.database.session
@@ -85,7 +87,9 @@ class _Watch:
             if "" in heard or time.monotonic() >= self._next_review:
                 self._review()
             else:
-                self._refresh(self.pending.keys() & map(int, heard))
+                self._refresh(
+                    {run_pk for run_pk in map(int, heard) if run_pk in self.pending or run_pk in self._failed}
+                )
         except UnavailableError as error:
             self._say(f"{str(error).rstrip('.')}. Still waiting.")
             self._next_review = 0
@@ -108,7 +112,7 @@ class _Watch:
 
     def _review(self) -> None:
         began = time.monotonic()
-        self._refresh(set(self.pending))
+        self._refresh({*self.pending, *self._failed})
         if self.pending:
             self._refuse_if_paused()
             self._see_to_services()
@@ -119,12 +123,16 @@ class _Watch:
         if not run_pks:
             return
         with self._session() as session:
-            unfinished, ended = sort_out(session.all(runs.SEVERAL, run_pks=list(run_pks)))
+            found = session.all(runs.SEVERAL, run_pks=list(run_pks))
+        unfinished, ended = sort_out([run for run in found if run != self._failed.get(run.id)])
         self.pending |= unfinished
         for run_pk in run_pks - unfinished.keys():
-            del self.pending[run_pk]
-            self._last_progress = time.monotonic()
+            if self.pending.pop(run_pk, None):
+                self._last_progress = time.monotonic()
         for run in ended:
+            self._failed.pop(run.id, None)
+            if run.backfill_id and run.state is RunState.FAILED:
+                self._failed[run.id] = run
             self._on_end(run)
 
     def _refuse_if_paused(self) -> None:

@@ -111,6 +111,7 @@ def cancel(engine: Engine, backfill_id: int) -> None:
         step.tx.send(backfills.CANCEL, id=backfill_id)
         step.tx.send(backfills.RELEASE_QUEUED_RUNS, id=backfill_id)
         step.tx.send(backfills.COMPLETE_IF_DONE, id=backfill_id)
+        step.start_runs_in.add("")
         step.tell_waiters()
 
 

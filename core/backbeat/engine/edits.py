@@ -20,6 +20,8 @@ from backbeat.store.runs import RunRow
 
 MARKABLE = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 
+_HAS_PROCESS = (TaskState.RUNNING, TaskState.RESTARTING)
+
 
 class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Some of a run's tasks. With neither ids nor a pattern, all of them."""
@@ -71,6 +73,7 @@ def clear(
 
 def clear_instances(step: Step, run: RunRow, found: list[tasks.Instance]) -> None:
     _reset(step, run, found)
+    _call_off_dependants(step, run, found)
     _reopen(step, run)
 
 
@@ -84,10 +87,19 @@ def interrupt(engine: Engine, run: RunRow, key: TaskKey) -> None:
 def rerun_regardless(engine: Engine, run: RunRow, conf: object) -> None:
     """Run all of it again with this conf, paused or not."""
     with transition(engine, run.dag_id) as step:
-        run = step.tx.one(runs.FORCE_WITH_CONF, run_pk=run.id, conf=triggering.encode_conf(step.dag, conf))
-        lifecycle.halt(step, run, "Its run was started again.", under_way=TaskState.FAILED)
-        lifecycle.end(step, run, RunState.FAILED, reason=None)
-        clear_instances(step, run, step.tx.all(tasks.OF_RUN, run_pk=run.id))
+        run = require_run(step.tx, run.dag_id, run.run_id)
+        found = step.tx.all(tasks.OF_RUN, run_pk=run.id)
+        if run.state is RunState.RUNNING and not any(each.state in _HAS_PROCESS for each in found):
+            # Starting anew gives it the DAG's present graph.
+            step.tx.send(runs.STEP_BACK, run_pk=run.id)
+        _reset(step, run, found)
+        _call_off_dependants(step, run, found)
+        step.tx.one(runs.REOPEN, run_pk=run.id)
+        forced = step.tx.one(runs.FORCE_WITH_CONF, run_pk=run.id, conf=triggering.encode_conf(step.dag, conf))
+        step.tx.send(backfills.COMPLETE_IF_DONE, id=run.backfill_id)
+        if forced.state is RunState.RUNNING:
+            instances.create_all(step, forced)
+        _go_on(step, forced)
 
 
 def mark(
@@ -101,10 +113,13 @@ def mark(
         with transition(engine, dag_id) as step:
             if (run := step.tx.first(runs.GET, run_pk=run_pk)) is None:
                 continue
+            if query.run_ids and run.start_date is None and run.state is RunState.QUEUED:
+                raise ConflictError(f"Run {run.run_id!r} has not started, so it has no tasks to mark. Mark the run.")
             found = [each for each in _select(step, run, selection) if each.state is not state]
             touched += _touched(run, found)
             if found and not dry_run:
                 lifecycle.force(step, run, found, state, "Marked as failed." if state is TaskState.FAILED else None)
+                _call_off_dependants(step, run, found)
                 below = step.topology(run).descendants(each.task_id for each in found)
                 blocked = (each for each in step.tx.all(tasks.OF_RUN, run_pk=run.id) if each.task_id in below)
                 clear_instances(step, run, [each for each in blocked if each.state is TaskState.UPSTREAM_FAILED])
@@ -219,8 +234,27 @@ def _reset(step: Step, run: RunRow, found: list[tasks.Instance]) -> None:
         step.free_slots(run, specs[task_id])
 
 
+def _call_off_dependants(step: Step, run: RunRow, changed: list[tasks.Instance]) -> None:
+    """What these instances had let through, and has not begun, is to be decided again: here, and in the next run."""
+    topology, task_ids = step.topology(run), {each.task_id for each in changed}
+    _call_off(step, run, {task.task_id for task_id in task_ids for task in topology.dependants.get(task_id, ())})
+    for later in step.tx.all(runs.FOLLOWING, dag_id=run.dag_id, dated=run.dated):
+        awaited = step.topology(later).awaited_by_next_run
+        if waiting := {other for task_id in task_ids for other in awaited.get(task_id, ())}:
+            _call_off(step, later, waiting)
+            lifecycle.review(step, later)
+
+
+def _call_off(step: Step, run: RunRow, task_ids: set[str]) -> None:
+    for task_id in step.tx.all(tasks.CALL_OFF, run_pk=run.id, task_ids=list(task_ids)):
+        step.free_slots(run, step.topology(run).tasks[task_id])
+
+
 def _reopen(step: Step, run: RunRow) -> None:
-    run = step.tx.one(runs.REOPEN, run_pk=run.id)
+    _go_on(step, step.tx.one(runs.REOPEN, run_pk=run.id))
+
+
+def _go_on(step: Step, run: RunRow) -> None:
     if run.state is RunState.RUNNING:
         lifecycle.review(step, run)
     else:

@@ -49,7 +49,7 @@ def states_in(session: Session, run: RunRow, spans: Iterable[Span]) -> dict[Span
 def create_all(step: Step, run: RunRow) -> None:
     """Give a run that is starting its instances. One that was cleared keeps those that still have a place."""
     topology = step.topology(run)
-    existing = step.tx.all(tasks.OF_RUN, run_pk=run.id) if run.clear_number else []
+    existing = step.tx.all(tasks.OF_RUN, run_pk=run.id) if run.is_restarted else []
     had = dict(ranges((instance.task_id, instance.map_index) for instance in existing))
     wanted: dict[str, Indexes] = {}
     for task in topology.graph.tasks:

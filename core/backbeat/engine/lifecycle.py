@@ -77,7 +77,7 @@ def _take(step: Step, which: Statement[RunRow], scope: str, line: runs.Line, roo
 
 def _begin(step: Step, run: RunRow) -> Advance:
     instances.create_all(step, run)
-    if run.clear_number or step.dag.spec.task_dates:
+    if run.is_restarted or step.dag.spec.task_dates:
         return _afresh(step, run)
     advance = Advance(step, run)
     advance.visit(advance.topology.roots)

@@ -11,7 +11,7 @@ from backbeat.rules.planner import route
 from backbeat.rules.records import RunQuery, TaskQuery, TaskRecord
 from backbeat.rules.states import FINISHED_RUN_STATES, FINISHED_TASK_STATES, RunState, TaskState
 from backbeat.rules.trigger_rules import OPEN
-from backbeat.store import backfills, parking, pools, services, tasks
+from backbeat.store import backfills, parking, pools, runs, services, tasks
 from backbeat.store.runs import RunRow
 
 _NAMES_SHOWN = 3
@@ -61,10 +61,23 @@ def _why_queued(step: Step, run: RunRow) -> str:
         return paused_message(dag.dag_id)
     if run.run_after > dag.now and not run.ignores_pause:
         return f"The run starts at {run.run_after.isoformat()}."
-    if backfill := step.tx.first(backfills.GET, id=run.backfill_id):
+    backfill = step.tx.first(backfills.GET, id=run.backfill_id)
+    if dag.is_paused and not (backfill and backfill.is_paused) and (frozen := _frozen_run(step, run)):
+        return (
+            f"The run waits for room, and {frozen.run_id} keeps its own while the DAG is paused: mark that run, "
+            f"or run `backbeat dags unpause {dag.dag_id}`."
+        )
+    if backfill:
         held = "is paused" if backfill.is_paused else f"runs {backfill.max_active_runs} at a time"
         return f"The run waits for its turn in backfill {backfill.id}, which {held}."
     return f"The run waits for another to end, as the DAG has max_active_runs={dag.spec.max_active_runs}."
+
+
+def _frozen_run(step: Step, run: RunRow) -> RunRow | None:
+    """One of the running runs, if the pause holds them all."""
+    query = RunQuery(dag_ids=(run.dag_id,), states=(RunState.RUNNING,))
+    going = [other for other in runs.find(step.tx, query) if other.scope == run.scope]
+    return going[0] if going and not any(other.ignores_pause for other in going) else None
 
 
 def _why_task(step: Step, run: RunRow, task: TaskRecord, spec: TaskSpec) -> str:

@@ -53,18 +53,20 @@ UPDATE = Statement(
 
 TAKE_QUEUED_RUNS = Command("""
     UPDATE run SET backfill_id = :id, ignores_pause = true, conf = coalesce(:conf, conf)
-    WHERE id = ANY(:run_pks) AND state = 'queued'
+    WHERE id = ANY(:run_pks) AND state = 'queued' AND NOT stepped_back
 """)
 
-# A date that never started leaves no run behind, so the schedule or a later backfill can still have it.
+# A date that never started leaves no run behind, so the schedule or a later backfill can still have it. One
+# that the schedule has passed over stays.
 CANCEL = Command("""
     WITH cancelled AS (UPDATE backfill SET is_cancelled = true WHERE id = :id AND completed_at IS NULL),
          unstarted AS (
              DELETE FROM run
              WHERE backfill_id = :id AND state = 'queued' AND start_date IS NULL AND run_type = 'backfill'
+               AND NOT is_owed
          )
     UPDATE run SET state = 'failed', end_date = now(), error = 'Its backfill was cancelled.', scope = ''
-    WHERE backfill_id = :id AND state = 'queued' AND start_date IS NOT NULL
+    WHERE backfill_id = :id AND state = 'queued' AND start_date IS NOT NULL AND NOT stepped_back
 """)
 
 RELEASE_QUEUED_RUNS = Command("""

@@ -16,8 +16,14 @@ from backbeat.store.tables import WAITING_DATE, run
 class RunRow(RunRecord, frozen=True):
     scope: str
     ignores_pause: bool
+    stepped_back: bool
     dated: datetime
     """The logical date or, without one, `run_after`."""
+
+    @property
+    def is_restarted(self) -> bool:
+        """So it may have instances from before its latest start."""
+        return self.stepped_back or self.clear_number > 0
 
 
 class NewRun(Struct, frozen=True, kw_only=True):
@@ -68,6 +74,12 @@ CREATE = Statement(
     RunRow,
 )
 
+MARK_OWED = Command("""
+    UPDATE run SET is_owed = true
+    WHERE dag_id = :dag_id AND logical_date = ANY(:dates::timestamptz[])
+      AND run_type = 'backfill' AND start_date IS NULL
+""")
+
 LINES = Statement(
     f"""
     SELECT line.*, running.*, (
@@ -95,8 +107,9 @@ def _start_waiting(order: str, condition: str = "true") -> Statement[RunRow]:
     return Statement(
         f"""
         UPDATE run
-        SET state = 'running', start_date = clock_timestamp(), version_id = :version_id,
-            deadline = clock_timestamp() + make_interval(secs => :timeout)
+        SET state = 'running', deadline = clock_timestamp() + make_interval(secs => :timeout),
+            start_date = CASE WHEN stepped_back THEN start_date ELSE clock_timestamp() END,
+            version_id = CASE WHEN stepped_back THEN version_id ELSE :version_id END
         WHERE id = ANY(ARRAY(
             SELECT id FROM run
             WHERE scope = :scope AND dag_id = :dag_id AND state = 'queued' AND coalesce(backfill_id, 0) = :backfill_id
@@ -125,10 +138,7 @@ LATEST_STALLED = Statement(
     RunRow,
 )
 
-# As after a clear, it finds its instances there when it starts again.
-STEP_BACK = Command(
-    "UPDATE run SET state = 'queued', deadline = NULL, clear_number = clear_number + 1 WHERE id = :run_pk"
-)
+STEP_BACK = Command("UPDATE run SET state = 'queued', deadline = NULL, stepped_back = true WHERE id = :run_pk")
 
 # The scheduler is woken only if this frees room that the DAG's schedule or assets may be waiting for.
 END_IF_OTHERWISE = Statement(
@@ -146,21 +156,27 @@ END_IF_OTHERWISE = Statement(
     RunRow,
 )
 
-# A finished run goes back to the queue, outside its old backfill. A running one carries on.
+_IS_GOING = """(
+    end_date IS NULL
+    OR EXISTS (SELECT FROM backfill WHERE id = backfill_id AND completed_at IS NULL AND NOT is_cancelled)
+)"""
+
+# A running run carries on. A finished one is queued again: as an ordinary run, unless its backfill still goes on.
 REOPEN = Statement(
     f"""
     UPDATE run
-    SET clear_number = clear_number + 1, error = NULL, end_date = NULL,
+    SET clear_number = clear_number + 1, error = NULL, end_date = NULL, stepped_back = false,
         state = CASE WHEN state = 'running' THEN state ELSE 'queued' END,
         queued_at = CASE WHEN end_date IS NULL THEN queued_at ELSE now() END,
-        backfill_id = CASE WHEN end_date IS NULL THEN backfill_id END
+        backfill_id = CASE WHEN {_IS_GOING} THEN backfill_id END, ignores_pause = ignores_pause AND {_IS_GOING}
     WHERE id = :run_pk RETURNING {COLUMNS}
     """,
     RunRow,
 )
 
 FORCE_WITH_CONF = Statement(
-    f"UPDATE run SET ignores_pause = true, conf = :conf WHERE id = :run_pk RETURNING {COLUMNS}", RunRow
+    f"UPDATE run SET ignores_pause = true, backfill_id = NULL, conf = :conf WHERE id = :run_pk RETURNING {COLUMNS}",
+    RunRow,
 )
 
 MOVE_TO_SCOPE = Command("UPDATE run SET scope = :scope WHERE id = ANY(:run_pks) AND end_date IS NULL")

@@ -164,6 +164,10 @@ run = Table(
     _required("clear_number", Integer, default="0"),
     Column("error", Text),
     _required("ignores_pause", Boolean, default="false"),
+    # It went back to the queue half done, to make room for an earlier run, and has not been cleared since.
+    _required("stepped_back", Boolean, default="false"),
+    # A backfill made it, and the schedule has since passed over its date.
+    _required("is_owed", Boolean, default="false"),
     # When it was brought over from Airflow, where it ran.
     Column("imported_at", Time),
     # Empty, or the name of the one command whose private scheduler and worker serve this run.

@@ -111,6 +111,20 @@ SKIPPERS = Statement(
 
 READY_IF_UNDECIDED = Command(f"UPDATE task_instance SET {PARK} WHERE {RANGE} AND state = 'none'")
 
+# A try that has begun, and is only between two legs, goes on.
+CALL_OFF = Statement(
+    """
+    WITH called_off AS (
+        UPDATE task_instance SET state = 'none', wake_at = NULL, queued_at = NULL
+        WHERE run_pk = :run_pk AND task_id = ANY(:task_ids) AND state IN ('scheduled', 'queued', 'up_for_retry')
+          AND NOT continues
+        RETURNING task_id
+    )
+    SELECT DISTINCT task_id FROM called_off
+    """,
+    str,
+)
+
 SETTLE_IF_UNDECIDED = Statement(
     f"""
     UPDATE task_instance

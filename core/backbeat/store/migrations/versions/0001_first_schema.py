@@ -237,6 +237,8 @@ def upgrade() -> None:
         sa.Column("clear_number", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("ignores_pause", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("stepped_back", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("is_owed", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.Column("imported_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("scope", sa.Text(collation="C"), server_default=sa.text("''"), nullable=False),
         sa.CheckConstraint("state IN ('failed', 'queued', 'running', 'success')", name="run_state"),
