@@ -108,26 +108,32 @@ def test_testing_a_date_again_counts_as_no_failure(cluster, gates):
     assert not cluster.client.dag("tested_again").is_paused
 
 
-def test_testing_a_date_that_is_running_stops_its_task_first(cluster, gates):
-    cluster.add(
-        gates.source("""
-        import fcntl
+ALONE = """
+    import fcntl
 
-        @task
-        def alone():
-            lock = open(GATES / "lock", "w")
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            hold("alone")
+    @task
+    def alone():
+        lock = open(GATES / "lock", "w")
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        hold("alone")
 
-        with DAG("tested_while_running", schedule=None):
-            alone()
-        """)
-    )
-    run = cluster.client.trigger("tested_while_running", logical_date="2024-01-01")
+    with DAG("{}", schedule=None):
+        alone()
+"""
+
+RESTARTS = {
+    "test": lambda client, name: (client.pause(name), client.test(name, "2024-01-01")),
+    "mark_and_clear": lambda client, name: (client.mark(name, "failed"), client.clear(name)),
+}
+
+
+@pytest.mark.parametrize("restart", RESTARTS)
+def test_a_running_task_is_stopped_before_it_starts_again(cluster, gates, restart):
+    [name] = cluster.add(gates.source(ALONE.format(f"restarted_by_{restart}")))
+    run = cluster.client.trigger(name, logical_date="2024-01-01")
     gates.wait_for("alone")
-    cluster.client.pause("tested_while_running")
 
-    cluster.client.test("tested_while_running", "2024-01-01")
+    RESTARTS[restart](cluster.client, name)
     until(lambda: len(gates.started) == 2 or run.refresh().state == "failed")
     gates.open()
 
@@ -168,3 +174,119 @@ def test_cancelling_a_backfill_leaves_no_hole_in_a_catch_up(cluster, gates):
 
     client.wait(runs := client.runs("no_hole"), timeout=PATIENCE)
     assert [(run.logical_date.day, run.state) for run in runs] == [(day, "success") for day in (30, 1, 2, 3, 4)]
+
+
+GROUP = """
+    from backbeat import task_group
+
+    @task
+    def source(ti=None):
+        return list(range(ti.try_number + 1))
+
+    @task(retries=1, retry_delay=3600)
+    def second(index, ti=None):
+        assert index == ti.map_index and not (GATES / f"fail{{index}}").exists()
+
+    @task
+    def first(index):
+        hold(f"first{{index}}")
+        return index
+
+    @task_group
+    def each(index):
+        second(first(index))
+
+    with DAG("{}", schedule=None):
+        each.expand(index=source())
+"""
+
+
+def test_a_group_that_grows_after_a_clear_grows_in_all_of_its_tasks(cluster, gates):
+    cluster.add(gates.source(GROUP.format("growing")))
+    run = cluster.client.trigger("growing")
+    gates.wait_for("first0", "first1")
+
+    cluster.client.clear("growing", task_ids=["source"])
+    until(lambda: "each.second2" in states(run))
+    gates.open()
+
+    until(lambda: states(run)["each.second2"] in ("success", "up_for_retry"))
+    assert states(run)["each.second2"] == "success"
+
+
+def test_marking_a_source_failed_keeps_the_instances_that_have_ended(cluster, gates):
+    cluster.add(gates.source(GROUP.format("source_marked")))
+    run = cluster.client.trigger("source_marked")
+    gates.open("first0")
+    until(lambda: states(run).get("each.second0") == "success")
+
+    cluster.client.mark("source_marked", "failed", task_ids=["source"])
+    gates.open()
+
+    assert states(run.wait(PATIENCE))["each.second0"] == "success"
+
+
+def test_a_retry_keeps_its_delay_when_a_task_above_it_is_cleared(cluster, gates):
+    cluster.add(gates.source(GROUP.format("delay_kept")))
+    gates.open("all", "fail1")
+    run = cluster.client.trigger("delay_kept")
+    until(lambda: states(run).get("each.second1") == "up_for_retry")
+    before = run.task("each.second", 1)
+
+    cluster.client.clear("delay_kept", task_ids=["each.first"], map_indexes=[1])
+    until(lambda: states(run)["each.first1"] == "success")
+
+    after = run.task("each.second", 1)
+    assert (after.state, after.try_number, after.wake_at) == ("up_for_retry", 1, before.wake_at)
+    cluster.client.mark_run("delay_kept", run.run_id, "failed")
+
+
+def test_a_sensor_does_not_poke_while_its_parent_runs_again(cluster, gates):
+    cluster.add(
+        gates.source("""
+        with DAG("poking", schedule=None):
+            gate("a") >> task.sensor(mode="reschedule", poke_interval=3600, task_id="sensor")(lambda: False)()
+        """)
+    )
+    gates.open("a")
+    run = cluster.client.trigger("poking")
+    until(lambda: states(run)["sensor"] == "up_for_reschedule")
+    (gates.folder / "a").unlink()
+
+    cluster.client.clear("poking", task_ids=["a"])
+    assert states(run)["sensor"] == "none"
+
+    gates.open()
+    until(lambda: states(run)["sensor"] == "up_for_reschedule")
+    cluster.client.mark_run("poking", run.run_id, "failed")
+
+
+@pytest.mark.parametrize("state", ["failed", "success"])
+def test_a_run_that_is_marked_still_runs_its_teardown(cluster, gates, state):
+    source = """
+        with DAG("{}", schedule=None):
+            (up := gate("up")) >> gate("work") >> gate("down").as_teardown(setups=up)
+    """
+    [name] = cluster.add(gates.source(source.format(f"torn_down_{state}")))
+    gates.open("up", "down")
+    run = cluster.client.trigger(name)
+    gates.wait_for("work")
+
+    cluster.client.mark_run(name, run.run_id, state)
+
+    assert run.wait(PATIENCE).state == state
+    assert "end down" in gates.ledger
+
+
+def test_marking_tasks_of_a_finished_run_sets_its_state_without_starting_it_again(cluster, gates):
+    cluster.add(gates.source("""with DAG("marked_twice", schedule=None): gate("a"), gate("b")"""))
+    gates.open()
+    run = cluster.client.trigger("marked_twice").wait(PATIENCE)
+    cluster.client.pause("marked_twice")
+
+    cluster.client.mark("marked_twice", "failed")
+    cluster.client.mark("marked_twice", "success", task_ids=["a"])
+    assert run.refresh().state == "failed"
+
+    cluster.client.mark("marked_twice", "success", task_ids=["b"])
+    assert (run.refresh().state, run.record.clear_number) == ("success", 0)

@@ -55,7 +55,7 @@ class Edits(Operations):
 
     @operation(Role.USER, audited=True)
     def mark_run(self, dag_id: str, run_id: str, state: str) -> None:
-        """End a run now: `success` marks all of its tasks so, and `failed` stops those that have not ended."""
+        """End a run: `success` marks its tasks so, and `failed` stops the unfinished ones. Teardowns still run."""
         edits.mark_run(self._engine, dag_id, run_id, member(RunState, state))
 
     @operation(Role.USER, audited=True)

@@ -166,7 +166,7 @@ class Advance:
         if 0 < self.topology.fixed_lengths.get(task.task_id, 0) <= expansion.MAX_INSTANCES:
             return True
         upstream = self._among(self._source_spans(task))
-        if OPEN in upstream or not self.step.tx.one(tasks.ANY_UNDECIDED, **within(self.run, task.task_id)):
+        if OPEN in upstream or not self._is_undecided(task):
             return False
 
         pulled = {source: self._length(source) for source in expansion.sources(task.expansion)}
@@ -182,7 +182,8 @@ class Advance:
                 self.ended(task, [UNMAPPED])
             return True
 
-        instances.resize(self.step, self.run, task, 0)
+        if length is not None:
+            instances.resize(self.step, self.run, task, 0)
         if length:
             problem = f"It would have {length:,} instances, over the limit of {expansion.MAX_INSTANCES:,}."
             self._finish(task, EVERY, TaskState.FAILED, problem)
@@ -191,6 +192,13 @@ class Advance:
         else:
             self._finish(task, EVERY, TaskState.SKIPPED)
         return False
+
+    def _is_undecided(self, task: TaskSpec) -> bool:
+        """After a clear, a group's members change their length together, or a new index would lack its parents."""
+        task_ids = [task.task_id]
+        if task.mapped_group and self.run.clear_number:
+            task_ids = [other.task_id for other in self.topology.graph.tasks if other.mapped_group == task.mapped_group]
+        return self.step.tx.one(tasks.ANY_UNDECIDED, run_pk=self.run.id, task_ids=task_ids)
 
     def _length(self, source: Pulled) -> int | None:
         where = {"run_pk": self.run.id, "task_id": source.task_id, "key": source.key}

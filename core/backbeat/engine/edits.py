@@ -13,13 +13,14 @@ from backbeat.engine.transition import transition
 from backbeat.errors import ConflictError, InvalidInputError, NotFoundError
 from backbeat.rules.graph import TaskKey
 from backbeat.rules.records import RunQuery
-from backbeat.rules.states import FAILED_TASK_STATES, FINISHED_RUN_STATES, RunState, TaskState
+from backbeat.rules.states import FAILED_TASK_STATES, FINISHED_RUN_STATES, FINISHED_TASK_STATES, RunState, TaskState
 from backbeat.rules.topology import Topology
 from backbeat.store import backfills, claims, dags, runs, signals, tasks
 from backbeat.store.runs import RunRow
 
 MARKABLE = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 
+_MARKED_FAILED = "Marked as failed."
 _HAS_PROCESS = (TaskState.RUNNING, TaskState.RESTARTING)
 
 
@@ -118,28 +119,49 @@ def mark(
             found = [each for each in _select(step, run, selection) if each.state is not state]
             touched += _touched(run, found)
             if found and not dry_run:
-                lifecycle.force(step, run, found, state, "Marked as failed." if state is TaskState.FAILED else None)
-                _call_off_dependants(step, run, found)
-                below = step.topology(run).descendants(each.task_id for each in found)
-                blocked = (each for each in step.tx.all(tasks.OF_RUN, run_pk=run.id) if each.task_id in below)
-                clear_instances(step, run, [each for each in blocked if each.state is TaskState.UPSTREAM_FAILED])
+                _mark_instances(step, run, found, state)
     return touched
 
 
+def _mark_instances(step: Step, run: RunRow, found: list[tasks.Instance], state: TaskState) -> None:
+    lifecycle.force(step, run, found, state, _MARKED_FAILED if state is TaskState.FAILED else None)
+    _call_off_dependants(step, run, found)
+    below = step.topology(run).descendants(each.task_id for each in found)
+    others = step.tx.all(tasks.OF_RUN, run_pk=run.id)
+    blocked = [each for each in others if each.task_id in below and each.state is TaskState.UPSTREAM_FAILED]
+    if blocked or run.state not in FINISHED_RUN_STATES:
+        clear_instances(step, run, blocked)
+    elif not run.error and (ending := lifecycle.outcome(step, run)):
+        # Nothing has run, so there is nothing to alert anyone of.
+        lifecycle.end(step, run, ending, reason=None)
+
+
 def mark_run(engine: Engine, dag_id: str, run_id: str, state: RunState) -> None:
-    """End a run now. Success marks all of its tasks so; failure stops those that have not ended."""
+    """End a run. Success marks all of its tasks so; failure stops those that have not ended.
+
+    As in Airflow, the teardowns of a running run are left to do their work, unless they are all that remains.
+    """
     if state not in FINISHED_RUN_STATES:
         raise InvalidInputError(f"A run can be marked success or failed, but not {state}. Clear it to run it again.")
     with transition(engine, dag_id) as step:
         run = require_run(step.tx, dag_id, run_id)
-        error = "Marked as failed." if state is RunState.FAILED else None
+        found = step.tx.all(tasks.OF_RUN, run_pk=run.id)
+        unfinished = {each.task_id for each in found if each.state not in FINISHED_TASK_STATES}
+        teardowns = unfinished & step.topology(run).teardowns
+        spared = teardowns if run.state is RunState.RUNNING and teardowns != unfinished else set()
+        error = _MARKED_FAILED if state is RunState.FAILED else None
         if error:
-            lifecycle.halt(step, run, "Its run was marked as failed.", under_way=TaskState.FAILED)
+            why = "Its run was marked as failed."
+            lifecycle.halt(step, run, why, under_way=TaskState.FAILED, spare_teardowns=bool(spared))
         else:
-            others = (each for each in step.tx.all(tasks.OF_RUN, run_pk=run.id) if each.state is not TaskState.SUCCESS)
+            others = (each for each in found if each.state is not TaskState.SUCCESS and each.task_id not in spared)
             lifecycle.force(step, run, others, TaskState.SUCCESS, None)
-        lifecycle.end(step, run, state, reason=None, error=error)
-        lifecycle.review_following(step, run)
+        if spared:
+            step.tx.send(runs.SET_ERROR, run_pk=run.id, error=error)
+            lifecycle.review(step, run)
+        else:
+            lifecycle.end(step, run, state, reason=None, error=error)
+            lifecycle.review_following(step, run)
 
 
 def delete_run(engine: Engine, dag_id: str, run_id: str) -> None:
@@ -232,6 +254,7 @@ def _reset(step: Step, run: RunRow, found: list[tasks.Instance]) -> None:
         step.tx.send(claims.CUT_SHORT_TRIES, **where, error="Cleared before it ended.")
         step.tx.send(tasks.CLEAR, **where, retries=specs[task_id].retry.retries)
         step.free_slots(run, specs[task_id])
+    step.wake_schedulers()
 
 
 def _call_off_dependants(step: Step, run: RunRow, changed: list[tasks.Instance]) -> None:

@@ -70,6 +70,8 @@ def resize(step: Step, run: RunRow, task: TaskSpec, length: int) -> None:
     indexes = (0, length - 1) if length else PLACEHOLDER
     _remove_outside(step, run, task.task_id, indexes)
     create_missing(step, run, {task.task_id: indexes})
+    if run.clear_number:
+        step.free_slots(run, task)
     step.lengths[run.id][task.task_id] = length
 
 

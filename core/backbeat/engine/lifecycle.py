@@ -124,12 +124,24 @@ def carry_on(advance: Advance) -> None:
 
 
 def end_if_over(step: Step, run: RunRow) -> None:
+    if (state := outcome(step, run)) is None:
+        return
+    # A run that was marked as failed has gone on only for its teardowns.
+    if step.topology(run).teardowns and (error := step.tx.one(runs.GET, run_pk=run.id).error):
+        end(step, run, RunState.FAILED, reason=None, error=error)
+    else:
+        end(step, run, state, reason="task_failure" if state is RunState.FAILED else "success")
+
+
+def outcome(step: Step, run: RunRow) -> RunState | None:
+    """What its tasks make of a run. None while one of them is unfinished."""
     topology = step.topology(run)
     whole = (0, len(topology.tasks))
     states = instances.states_in(step.tx, run, {whole, *topology.leaf_spans})
-    if OPEN not in states[whole]:
-        failed = any(states[span] & FAILED_TASK_STATES for span in topology.leaf_spans)
-        end(step, run, RunState.FAILED if failed else RunState.SUCCESS, reason="task_failure" if failed else "success")
+    if OPEN in states[whole]:
+        return None
+    failed = any(states[span] & FAILED_TASK_STATES for span in topology.leaf_spans)
+    return RunState.FAILED if failed else RunState.SUCCESS
 
 
 def end(step: Step, run: RunRow, state: RunState, *, reason: str | None, error: str | None = None) -> None:
@@ -166,11 +178,11 @@ def force(step: Step, run: RunRow, found: Iterable[tasks.Instance], state: TaskS
 
 def halt(step: Step, run: RunRow, why: str, *, under_way: TaskState, spare_teardowns: bool = False) -> None:
     """Stop every unfinished task. Those that had not begun are skipped."""
-    specs = step.topology(run).tasks
+    spared = step.topology(run).teardowns if spare_teardowns else ()
     unfinished = [
         instance
         for instance in step.tx.all(tasks.OF_RUN, run_pk=run.id)
-        if instance.state not in FINISHED_TASK_STATES and not (spare_teardowns and specs[instance.task_id].is_teardown)
+        if instance.state not in FINISHED_TASK_STATES and instance.task_id not in spared
     ]
     force(step, run, (each for each in unfinished if each.state in _UNDER_WAY), under_way, why)
     force(step, run, (each for each in unfinished if each.state not in _UNDER_WAY), TaskState.SKIPPED, None)

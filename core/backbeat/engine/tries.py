@@ -15,7 +15,7 @@ from backbeat.rules.graph import TaskKey, TaskSpec
 from backbeat.rules.retries import retry_delay, state_after
 from backbeat.rules.states import FINISHED_TASK_STATES, TaskState
 from backbeat.rules.work import Assignment, CallbackJob, Deferral, Outcome, Resumption
-from backbeat.store import claims, deferrals, logs, xcoms
+from backbeat.store import claims, deferrals, logs, signals, xcoms
 from backbeat.store.database import AbortedError, Session, as_json, as_text
 
 LONGEST_ERROR = 1000
@@ -104,9 +104,15 @@ def record(
             with engine.database.session() as session:
                 _write_log(session, claim, notes)
                 if (current := held(engine, session, claim.key, claim.token)) is None:
+                    _end_lease(session, claim)
                     return Recorded(_recorded_before(session, claim, outcome), ())
             claim = current
     return _restart(engine, claim, notes)
+
+
+def _end_lease(session: Session, claim: Claim) -> None:
+    if session.first(claims.END_LEASE, **claim.key._asdict(), try_number=claim.details.task.try_number):
+        session.send(signals.NOTIFY, channel=signals.Channel.SCHEDULER, payload="")
 
 
 def _recorded_before(session: Session, claim: Claim, outcome: Outcome) -> TaskState | None:
@@ -125,6 +131,8 @@ def _restart(engine: Engine, claim: Claim, notes: Notes) -> Recorded:
             step.tx.send(claims.RESTART, **claim.key._asdict())
             step.free_slots(current.details.run, claim.spec)
             lifecycle.review(step, current.details.run)
+        else:
+            _end_lease(step.tx, claim)
     return Recorded(TaskState.NONE if current else None, ())
 
 

@@ -91,6 +91,10 @@ class Topology:
         return sum(self.fixed_lengths.get(t.task_id, math.inf) if t.expansion else 1 for t in self.graph.tasks)
 
     @cached_property
+    def teardowns(self) -> frozenset[str]:
+        return frozenset(task.task_id for task in self.graph.tasks if task.is_teardown)
+
+    @cached_property
     def roots(self) -> list[str]:
         """The tasks that may start as soon as the run does."""
         return [task.task_id for task in self.graph.tasks if not task.upstream or task.trigger_rule == "always"]

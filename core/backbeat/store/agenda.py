@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from backbeat.rules.graph import TaskKey
 from backbeat.store.database import Command, Statement
-from backbeat.store.tasks import KEY, PARK
+from backbeat.store.tasks import KEY
 
 
 class Due(Struct, frozen=True):
@@ -86,8 +86,10 @@ WITH_RUNS_COMING_DUE = Statement(
 
 WITH_WAITING_RUNS = Statement(f"WITH {_WAITING_DAGS} SELECT dag_id FROM waiting", str)
 
-WAKE = Command(f"""
-    UPDATE task_instance SET {PARK}, wake_at = NULL
+# One that is undecided is left to its trigger rule.
+WAKE = Command("""
+    UPDATE task_instance
+    SET state = CASE WHEN state = 'none' THEN state ELSE 'scheduled' END, parked_at = now(), wake_at = NULL
     WHERE scope = :scope AND wake_at <= now() AND dag_id = :dag_id AND state <> 'deferred'
 """)
 

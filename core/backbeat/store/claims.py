@@ -174,6 +174,16 @@ RECORD_OR_ABORT = Command(f"""
     SELECT {abort_unless("count(*) = 1", "the claim has changed")} FROM ended
 """)
 
+# The process of a try that was marked has gone, so a try that has waited for that since a clear may start.
+END_LEASE = Statement(
+    f"""
+    UPDATE task_instance SET lease_until = now(), wake_at = CASE WHEN wake_at IS NOT NULL THEN now() END
+    WHERE {KEY} AND try_number = :try_number AND token IS NULL AND lease_until > now()
+    RETURNING wake_at IS NOT NULL
+    """,
+    bool,
+)
+
 RESTART = Command(f"UPDATE task_instance SET state = 'none', token = NULL, lease_until = NULL WHERE {KEY}")
 
 # A worker sends this without the DAG's lock, so the run may be being deleted.

@@ -179,6 +179,8 @@ FORCE_WITH_CONF = Statement(
     RunRow,
 )
 
+SET_ERROR = Command("UPDATE run SET error = :error WHERE id = :run_pk")
+
 MOVE_TO_SCOPE = Command("UPDATE run SET scope = :scope WHERE id = ANY(:run_pks) AND end_date IS NULL")
 
 IN_SCOPE = Statement(

@@ -75,7 +75,8 @@ CREATE_MISSING = Command(f"{_CREATE} DO NOTHING")
 CREATE_OR_RENEW = Command(f"""
     {_CREATE} DO UPDATE
     SET {", ".join(f"{name} = excluded.{name}" for name in ("scope", "version_id", "ignores_pause", *_COPIED))},
-        max_tries = CASE WHEN old.state = 'none' THEN excluded.max_tries ELSE old.max_tries END
+        max_tries = CASE WHEN old.state = 'none' AND old.first_start_date IS NULL THEN excluded.max_tries
+                         ELSE old.max_tries END
 """)
 
 # For each span of positions, the states that occur in it. Tasks end in order, so a search from the far end finds an
@@ -99,7 +100,10 @@ INSTANCES = Statement(f"SELECT task_id, map_index, state FROM task_instance WHER
 
 OF_RUN = Statement("SELECT task_id, map_index, state FROM task_instance WHERE run_pk = :run_pk", Instance)
 
-ANY_UNDECIDED = Statement(f"SELECT EXISTS (SELECT FROM task_instance WHERE {RANGE} AND state = 'none')", bool)
+ANY_UNDECIDED = Statement(
+    "SELECT EXISTS (SELECT FROM task_instance WHERE run_pk = :run_pk AND task_id = ANY(:task_ids) AND state = 'none')",
+    bool,
+)
 
 SKIPPERS = Statement(
     """
@@ -109,15 +113,22 @@ SKIPPERS = Statement(
     Skipper,
 )
 
-READY_IF_UNDECIDED = Command(f"UPDATE task_instance SET {PARK} WHERE {RANGE} AND state = 'none'")
+# One that was called off in its sleep, or whose last try is still being stopped, sleeps until its time.
+READY_IF_UNDECIDED = Command(f"""
+    UPDATE task_instance
+    SET state = CASE WHEN wake_at IS NULL THEN 'scheduled' WHEN continues THEN 'up_for_reschedule'
+                     ELSE 'up_for_retry' END,
+        parked_at = now()
+    WHERE {RANGE} AND state = 'none'
+""")
 
-# A try that has begun, and is only between two legs, goes on.
+# As in Airflow, a sensor's rule counts before each poke, and a try that has been deferred goes on.
 CALL_OFF = Statement(
     """
     WITH called_off AS (
-        UPDATE task_instance SET state = 'none', wake_at = NULL, queued_at = NULL
-        WHERE run_pk = :run_pk AND task_id = ANY(:task_ids) AND state IN ('scheduled', 'queued', 'up_for_retry')
-          AND NOT continues
+        UPDATE task_instance SET state = 'none', queued_at = NULL
+        WHERE run_pk = :run_pk AND task_id = ANY(:task_ids) AND resumption IS NULL
+          AND state IN ('scheduled', 'queued', 'up_for_retry', 'up_for_reschedule')
         RETURNING task_id
     )
     SELECT DISTINCT task_id FROM called_off
@@ -128,7 +139,7 @@ CALL_OFF = Statement(
 SETTLE_IF_UNDECIDED = Statement(
     f"""
     UPDATE task_instance
-    SET state = :state, error = :error, start_date = now(), end_date = now(), sla_at = NULL
+    SET state = :state, error = :error, start_date = now(), end_date = now(), sla_at = NULL, wake_at = NULL
     WHERE {RANGE} AND state = 'none' RETURNING map_index
     """,
     int,
@@ -137,24 +148,30 @@ SETTLE_IF_UNDECIDED = Statement(
 # For instances that a new expansion or version has no place for. Their tries and logs stay.
 REMOVE = Command(f"WITH xcoms AS (DELETE FROM xcom WHERE {RANGE}) DELETE FROM task_instance WHERE {RANGE}")
 
-_LET_GO = "wake_at = NULL, continues = false, reschedules = 0, deferral = NULL, resumption = NULL, skips = NULL"
+# The lease of a process stays, to say for how long that may still be there. That of a trigger goes.
+_LET_GO = """
+    continues = false, reschedules = 0, deferral = NULL, resumption = NULL,
+    lease_until = CASE WHEN NOT continues OR state IN ('running', 'restarting') THEN lease_until END
+"""
 
 # Taking the token away fences the worker, which then stops the process.
 FORCE_STATE = Command(f"""
     UPDATE task_instance
-    SET state = :state, error = :error, token = NULL, sla_at = NULL, {_LET_GO},
+    SET state = :state, error = :error, token = NULL, sla_at = NULL, wake_at = NULL, {_LET_GO},
         start_date = coalesce(start_date, now()), end_date = now()
     WHERE {RANGE}
 """)
 
 # A running task keeps its token and its slots until its worker has stopped it, so two tries never overlap.
+# One that was marked while it ran has lost its token, and sleeps until its worker has stopped it or its lease is over.
 CLEAR = Command(f"""
     WITH xcoms AS (DELETE FROM xcom WHERE {RANGE})
     UPDATE task_instance
     SET state = CASE WHEN state IN ('running', 'restarting') THEN 'restarting' ELSE 'none' END,
         token = CASE WHEN state IN ('running', 'restarting') THEN token END,
         max_tries = try_number + :retries, error = NULL, first_start_date = NULL, start_date = NULL, end_date = NULL,
-        queued_at = NULL, {_LET_GO}
+        wake_at = CASE WHEN token IS NULL AND NOT continues AND lease_until > now() THEN lease_until END,
+        queued_at = NULL, skips = NULL, {_LET_GO}
     WHERE {RANGE}
 """)
 
