@@ -188,3 +188,29 @@ def test_testing_waits_for_what_a_callback_prints_after_the_runs_end(cluster, cl
     [dag_id] = cluster.add(source, unpause=False)
     assert "called back" in cli("dags test", dag_id).stdout
     assert not cluster.client.runs(dag_id)[0].is_calling_back()
+
+
+def test_a_command_s_own_worker_finishes_the_task_of_a_run_that_was_triggered(idle, idle_cli, tmp_path):
+    idle.write(f"""
+        import pathlib, time
+        from backbeat import DAG, TriggerDagRunOperator, task
+
+        def wait_for(name):
+            while not pathlib.Path("{tmp_path}", name).exists():
+                time.sleep(0.01)
+
+        with DAG("left_running", schedule=None):
+            task(task_id="t")(lambda: (pathlib.Path("{tmp_path}/began").touch(), wait_for("go")))()
+
+        with DAG("leaves_running", schedule=None):
+            start = TriggerDagRunOperator(task_id="start", trigger_dag_id="left_running")
+            start >> task(task_id="see")(lambda: wait_for("began"))()
+    """)
+    idle_cli("dags unpause left_running")
+    command = idle.start_cli("dags", "test", "leaves_running")
+
+    command.wait_for("that are still running")
+    (tmp_path / "go").touch()
+
+    assert command.wait() == 0
+    assert [run.state for run in idle.client.runs("left_running")] == ["success"]

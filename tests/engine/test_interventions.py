@@ -290,3 +290,49 @@ def test_marking_tasks_of_a_finished_run_sets_its_state_without_starting_it_agai
 
     cluster.client.mark("marked_twice", "success", task_ids=["b"])
     assert (run.refresh().state, run.record.clear_number) == ("success", 0)
+
+
+def test_a_clear_takes_up_a_corrected_pool(cluster, gates):
+    source = """with DAG("pool_corrected", schedule=None): gate("a", pool="{}") >> gate("b")"""
+    gates.open()
+    cluster.add(gates.source(source.format("default_pol")), "pool_corrected")
+    run = cluster.client.trigger("pool_corrected")
+    cluster.add(gates.source(source.format("default_pool")), "pool_corrected")
+
+    cluster.client.clear("pool_corrected", task_ids=["a"])
+
+    assert run.wait(PATIENCE).state == "success"
+
+
+def test_a_success_does_not_pause_a_dag_for_its_earlier_failures(cluster, gates):
+    source = """with DAG("unpaused", schedule=None, max_consecutive_failed_dag_runs=1): gate("a")"""
+    client = cluster.client
+    cluster.add(gates.source(source))
+    latest = client.trigger("unpaused", logical_date="2024-01-02")
+    client.mark("unpaused", "failed", run_id=latest.run_id)
+    assert client.dag("unpaused").is_paused
+    client.unpause("unpaused")
+    gates.open()
+
+    assert client.trigger("unpaused", logical_date="2024-01-01").wait(PATIENCE).state == "success"
+    assert not client.dag("unpaused").is_paused
+
+
+def test_an_alert_waits_for_its_broken_file_to_be_repaired(cluster, gates):
+    source = gates.source("""
+        with DAG("alerted_late", schedule=None, on_failure_callback=lambda _: note("alert")):
+            gate("a") >> gate("b")
+    """)
+    cluster.add(source, "alerted_late")
+    run = cluster.client.trigger("alerted_late")
+    gates.wait_for("a")
+    cluster.write("from airflow import DAG, (", "alerted_late")
+    until(lambda: cluster.client.dag("alerted_late").is_stale)
+    cluster.client.mark("alerted_late", "failed", task_ids=["a"])
+    # A worker has had the alert's message by the time that it has run a task which was sent after it.
+    cluster.run(gates.source("""with DAG("sent_after", schedule=None): task(task_id="t")(lambda: 1)()"""))
+    assert run.refresh().state == "failed"
+
+    cluster.write(source, "alerted_late")
+
+    until(lambda: "alert" in gates.ledger)

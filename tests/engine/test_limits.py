@@ -186,6 +186,26 @@ def test_a_run_makes_room_for_an_earlier_one_only_once_it_has_stalled(cluster, g
     assert gates.started == ["2a", "1a", "1b", "2b", "3a", "3b"]
 
 
+def test_a_task_that_was_deferred_keeps_its_turn_in_a_pool(cluster, gates):
+    cluster.client.set_pool("one_job", 1, include_deferred=True)
+    cluster.run(
+        gates.source("""
+        from airflow.models import BaseOperator
+        from airflow.triggers.temporal import TimeDeltaTrigger
+
+        class Job(BaseOperator):
+            def execute(self, context, event=None):
+                note(self.task_id)
+                if not event:
+                    self.defer(trigger=TimeDeltaTrigger(timedelta(0)), method_name="execute")
+
+        with DAG("one_job", schedule=None):
+            Job(task_id="a", pool="one_job"), Job(task_id="b", pool="one_job")
+        """)
+    )
+    assert gates.ledger == ["a", "a", "b", "b"]
+
+
 def test_a_run_that_outlasts_its_timeout_fails_and_its_tasks_are_stopped(cluster, gates):
     run = cluster.run(
         gates.source("""

@@ -86,6 +86,23 @@ def test_a_missed_sla_is_reported_to_the_dags_callback(cluster):
     until(lambda: "late: t" in run.callback_log())
 
 
+def test_a_task_that_fails_before_its_deadline_misses_its_sla(cluster):
+    cluster.add(f"""
+        from datetime import datetime, timedelta
+        from airflow import DAG
+        from airflow.decorators import task
+
+        def late(dag, tasks, blocking, slas, tis):
+            print("late:", slas[0].task_id)
+
+        start = datetime.fromisoformat("{datetime.now(UTC).isoformat()}")
+        with DAG("failed_in_time", schedule="@once", start_date=start, sla_miss_callback=late):
+            task(task_id="t", sla=timedelta(seconds=4))(lambda: 1 / 0)()
+    """)
+    [run] = until(lambda: cluster.client.runs("failed_in_time"))
+    until(lambda: "late: t" in run.callback_log())
+
+
 def test_a_broken_or_deleted_file_takes_its_dag_away_and_leaves_its_history(cluster):
     run = cluster.run(dag_file("fragile"))
     filepath = listed(cluster)["fragile"]
@@ -125,6 +142,12 @@ def test_a_copy_of_a_file_cannot_take_its_dag_until_the_original_has_gone(cluste
     cluster.write(dag_file("twice"), "a_copy")
     until(lambda: "a_copy.py" in errors(cluster))
     assert errors(cluster)["a_copy.py"] == "a_copy.py: The dag_id 'twice' is already used in original.py."
+    assert listed(cluster)["twice"] == "original.py"
+
+    cluster.write("from airflow import DAG, (", "original")
+    until(lambda: "original.py" in errors(cluster))
+    cluster.write(dag_file("twice"), "original")
+    until(lambda: "SyntaxError" not in errors(cluster).get("original.py", ""))
     assert listed(cluster)["twice"] == "original.py"
 
     (cluster.dags_folder / "original.py").unlink()

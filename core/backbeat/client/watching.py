@@ -41,7 +41,8 @@ def wait(
             if watch.pending and time.monotonic() >= deadline:
                 run = next(iter(watch.pending.values()))
                 raise TimeoutError(f"Run {run.run_id!r} has not ended after {timeout:g} s. {watch.why(run)}")
-        watch.let_callbacks_run()
+        watch.let_callbacks_begin()
+        watch.let_work_finish(deadline)
 
 
 def sort_out(found: list[RunRow]) -> tuple[dict[int, RunRow], list[RunRow]]:
@@ -101,7 +102,7 @@ class _Watch:
         except (UnavailableError, NotFoundError) as error:
             return str(error)
 
-    def let_callbacks_run(self) -> None:
+    def let_callbacks_begin(self) -> None:
         """A DAG's callbacks come after its run has ended, and the private worker is about to go."""
         deadline = time.monotonic() + callbacks.CALLBACK_WAIT_SECONDS
         while self._private and time.monotonic() < deadline:
@@ -109,6 +110,16 @@ class _Watch:
                 if not session.one(callbacks.ANY_ON_QUEUE, queue=route("", self._scope)):
                     return
             time.sleep(0.01)
+
+    def let_work_finish(self, deadline: float) -> None:
+        """Callbacks may still be running on the private worker, and tasks of runs that the awaited ones triggered."""
+        if self._private:
+            self._private.ask_to_finish()
+            began = time.monotonic()
+            while not self._private.have_ended and time.monotonic() < deadline:
+                if time.monotonic() - began > 5 * LOOK_SECONDS:
+                    self._say("Waiting for the callbacks, or tasks of triggered runs, that are still running.")
+                time.sleep(0.01)
 
     def _review(self) -> None:
         began = time.monotonic()

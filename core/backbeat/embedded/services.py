@@ -87,6 +87,15 @@ class Services:
     def start(self, name: str, module: str, *arguments: str) -> None:
         self.started.append(Service(self._settings, name, service_command(module, *arguments)))
 
+    def ask_to_finish(self) -> None:
+        """Have each take on no more work. It ends when it has done what it is doing."""
+        for service in self.started:
+            service.process.terminate()
+
+    @property
+    def have_ended(self) -> bool:
+        return all(service.process.poll() is not None for service in self.started)
+
     def check(self) -> None:
         """Raise if a service has ended."""
         for service in self.started:

@@ -21,7 +21,6 @@ from backbeat.store.runs import RunRow
 MARKABLE = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
 
 _MARKED_FAILED = "Marked as failed."
-_HAS_PROCESS = (TaskState.RUNNING, TaskState.RESTARTING)
 
 
 class Selection(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -75,7 +74,9 @@ def clear(
 def clear_instances(step: Step, run: RunRow, found: list[tasks.Instance]) -> None:
     _reset(step, run, found)
     _call_off_dependants(step, run, found)
-    _reopen(step, run)
+    if found:
+        _requeue_if_outdated(step, run)
+    _go_on(step, step.tx.one(runs.REOPEN, run_pk=run.id))
 
 
 def interrupt(engine: Engine, run: RunRow, key: TaskKey) -> None:
@@ -90,11 +91,9 @@ def rerun_regardless(engine: Engine, run: RunRow, conf: object) -> None:
     with transition(engine, run.dag_id) as step:
         run = require_run(step.tx, run.dag_id, run.run_id)
         found = step.tx.all(tasks.OF_RUN, run_pk=run.id)
-        if run.state is RunState.RUNNING and not any(each.state in _HAS_PROCESS for each in found):
-            # Starting anew gives it the DAG's present graph.
-            step.tx.send(runs.STEP_BACK, run_pk=run.id)
         _reset(step, run, found)
         _call_off_dependants(step, run, found)
+        _requeue_if_outdated(step, run)
         step.tx.one(runs.REOPEN, run_pk=run.id)
         forced = step.tx.one(runs.FORCE_WITH_CONF, run_pk=run.id, conf=triggering.encode_conf(step.dag, conf))
         step.tx.send(backfills.COMPLETE_IF_DONE, id=run.backfill_id)
@@ -273,8 +272,12 @@ def _call_off(step: Step, run: RunRow, task_ids: set[str]) -> None:
         step.free_slots(run, step.topology(run).tasks[task_id])
 
 
-def _reopen(step: Step, run: RunRow) -> None:
-    _go_on(step, step.tx.one(runs.REOPEN, run_pk=run.id))
+def _requeue_if_outdated(step: Step, run: RunRow) -> None:
+    """A running run with nothing under way starts anew, to take up an edit such as a corrected pool or queue."""
+    if run.state is RunState.RUNNING and run.version_id != step.dag.version_id:
+        states = {each.state for each in step.tx.all(tasks.OF_RUN, run_pk=run.id)}
+        if states <= {TaskState.NONE, *FINISHED_TASK_STATES}:
+            step.tx.send(runs.STEP_BACK, run_pk=run.id)
 
 
 def _go_on(step: Step, run: RunRow) -> None:

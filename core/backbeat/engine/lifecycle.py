@@ -160,7 +160,8 @@ def end(step: Step, run: RunRow, state: RunState, *, reason: str | None, error: 
         blamed = [task for task in found if task.state is TaskState.FAILED and state is RunState.FAILED]
         step.call_back(CallbackJob(kind, ended, tuple((blamed or found)[-1:]), reason), run)
 
-    count = spec.max_consecutive_failed_dag_runs
+    # Only a failure that has come by itself is a reason to look.
+    count = spec.max_consecutive_failed_dag_runs if reason and state is RunState.FAILED else 0
     if count and step.tx.all(runs.LATEST_STATES, dag_id=run.dag_id, count=count) == [RunState.FAILED] * count:
         step.tx.send(dags.SET_PAUSED, dag_id=run.dag_id, paused=True)
         step.forget_dag()

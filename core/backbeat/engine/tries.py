@@ -148,7 +148,6 @@ def _write_outcome(step: Step, claim: Claim, outcome: Outcome, notes: Notes) -> 
         scope=details.run.scope,
         clear_number=details.run.clear_number,
         state=state,
-        finished=state in FINISHED_TASK_STATES,
         continues=continues,
         reschedules=details.reschedules + (state is TaskState.UP_FOR_RESCHEDULE) if continues else 0,
         wake_in=None if wake_in is None else min(wake_in, LONGEST_SLEEP),

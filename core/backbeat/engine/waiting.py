@@ -84,7 +84,7 @@ def _why_task(step: Step, run: RunRow, task: TaskRecord, spec: TaskSpec) -> str:
     wake_at = task.wake_at.isoformat(timespec="seconds") if task.wake_at else ""
     match task.state:
         case TaskState.QUEUED:
-            return _why_unclaimed(step, run, spec)
+            return _why_unserved(step, run, spec, "queued") or f"waits for a free worker slot on queue {spec.queue!r}"
         case TaskState.SCHEDULED:
             return _why_parked(step, run, task)
         case TaskState.RUNNING:
@@ -96,16 +96,17 @@ def _why_task(step: Step, run: RunRow, task: TaskRecord, spec: TaskSpec) -> str:
         case TaskState.UP_FOR_RESCHEDULE:
             return f"is a sensor that looks again at {wake_at}"
         case TaskState.DEFERRED:
-            return "is deferred until its trigger fires" + (f", or until {wake_at}" if wake_at else "")
+            until = "is deferred until its trigger fires" + (f", or until {wake_at}" if wake_at else "")
+            return _why_unserved(step, run, spec, "deferred") or until
         case _:
             return _why_undecided(step, run, spec)
 
 
-def _why_unclaimed(step: Step, run: RunRow, spec: TaskSpec) -> str:
+def _why_unserved(step: Step, run: RunRow, spec: TaskSpec, state: str) -> str | None:
     queue = route(spec.queue, run.scope)
     if run.scope or any(queue in service.queues for service in step.tx.all(services.LIVE)):
-        return f"waits for a free worker slot on queue {spec.queue!r}"
-    return f"is queued, but no worker serves queue {spec.queue!r}: start `backbeat worker --queues {spec.queue}`"
+        return None
+    return f"is {state}, but no worker serves queue {spec.queue!r}: start `backbeat worker --queues {spec.queue}`"
 
 
 def _why_parked(step: Step, run: RunRow, task: TaskRecord) -> str:

@@ -170,12 +170,12 @@ class FolderSync:
             return {owner.dag_id: owner.filepath for owner in session.all(dags.OWNERS)}
 
     def _store(self, present: Container[str], fresh: Container[str] = ()) -> None:
-        """A dag_id stays with the file that has it, for as long as that defines it, so that a copy cannot steal it."""
+        """A dag_id stays with the file that has it, while that defines it or is broken, so a copy cannot steal it."""
         defined = {(dag.spec.dag_id, path) for path, file in self._parsed.items() for dag in file.dags}
         owners = {
             dag_id: path
             for dag_id, path in self._owners().items()
-            if (dag_id, path) in defined or (path in present and path not in self._parsed)
+            if (dag_id, path) in defined or (path in present and (path not in self._parsed or self._parsed[path].error))
         }
         settled = (_without_duplicates(self._parsed[path], owners) for path in sorted(self._parsed))
         news = {

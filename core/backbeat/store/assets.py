@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from backbeat.rules.records import AssetEventRecord
 from backbeat.rules.schedule import Interval
+from backbeat.store.dags import IS_BROKEN
 from backbeat.store.database import Command, Statement
 from backbeat.store.signals import Channel
 
@@ -26,7 +27,7 @@ CREATE = Statement(
     ), delivered AS (
         INSERT INTO asset_delivery (dag_id, event_id)
         SELECT dag_id, event.id FROM dag, event
-        WHERE asset_keys && keys AND NOT is_paused AND (NOT is_stale OR filepath IN (SELECT filepath FROM import_error))
+        WHERE asset_keys && keys AND NOT is_paused AND (NOT is_stale OR {IS_BROKEN})
         FOR KEY SHARE OF dag
         RETURNING pg_notify('{Channel.SCHEDULER}', '')
     )

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from backbeat.rules.work import CallbackJob
+from backbeat.store.dags import IS_BROKEN
 from backbeat.store.database import Command, Statement
 
 CALLBACK_WAIT_SECONDS = 30
@@ -24,9 +25,11 @@ CREATE = Statement(
     "INSERT INTO callback (run_pk, job, queue) VALUES (:run_pk, :job, :queue) RETURNING id, queue", Pending
 )
 
+# One whose file is broken could not run, and waits for the repair.
 TAKE = Statement(
-    """
-    DELETE FROM callback WHERE id = :id
+    f"""
+    DELETE FROM callback
+    WHERE id = :id AND NOT EXISTS (SELECT FROM run JOIN dag USING (dag_id) WHERE run.id = run_pk AND {IS_BROKEN})
     RETURNING job, (SELECT filepath FROM dag WHERE dag_id = (SELECT dag_id FROM run WHERE id = run_pk))
     """,
     Taken,

@@ -10,7 +10,7 @@ from backbeat.rules.records import TaskRecord, XComRecord
 from backbeat.rules.states import TaskState
 from backbeat.store.database import Command, Statement, abort_unless
 from backbeat.store.runs import RunRow
-from backbeat.store.tasks import KEY, RANGE
+from backbeat.store.tasks import KEY, MEET_SLA, RANGE
 
 
 class Claimed(Struct, frozen=True):
@@ -165,7 +165,7 @@ RECORD_OR_ABORT = Command(f"""
             continues = :continues, deferral = :deferral, reschedules = :reschedules,
             end_date = CASE WHEN NOT :continues THEN clock_timestamp() END,
             wake_at = clock_timestamp() + make_interval(secs => :wake_in),
-            sla_at = CASE WHEN NOT :finished THEN sla_at END,
+            {MEET_SLA},
             rendered_map_index = coalesce(:rendered_map_index, rendered_map_index)
         WHERE {KEY} AND token = :token AND state <> 'restarting' AND scope = :scope
           AND :clear_number = (SELECT clear_number FROM run WHERE id = :run_pk)

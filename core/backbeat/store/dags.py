@@ -52,7 +52,10 @@ SOURCE = Statement(
     "SELECT text FROM source WHERE digest = (SELECT source_digest FROM dag_version WHERE id = :version_id)", str
 )
 
-OWNERS = Statement("SELECT dag_id, filepath FROM dag WHERE NOT is_stale", Owner)
+IS_BROKEN = "(is_stale AND filepath IN (SELECT filepath FROM import_error))"
+"""Its file is there but fails to load, which is usually soon mended."""
+
+OWNERS = Statement(f"SELECT dag_id, filepath FROM dag WHERE NOT is_stale OR {IS_BROKEN}", Owner)
 
 KNOWN_FILES = Statement("SELECT filepath FROM dag WHERE NOT is_stale UNION SELECT filepath FROM import_error", str)
 

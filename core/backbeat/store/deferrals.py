@@ -2,7 +2,7 @@
 
 from backbeat.store.agenda import TaskAt
 from backbeat.store.database import Statement
-from backbeat.store.tasks import KEY, PARK
+from backbeat.store.tasks import KEY
 
 
 class Deferred(TaskAt, frozen=True):
@@ -32,11 +32,11 @@ OVERDUE = Statement(
     Deferred,
 )
 
-# The scheduler, which ends a deferral at its time limit, names no token.
+# The scheduler, which ends a deferral at its time limit, names no token. The task keeps its old turn.
 RESUME_IF_HELD = Statement(
     f"""
     UPDATE task_instance
-    SET {PARK}, resumption = :resumption, deferral = NULL, token = NULL, wake_at = NULL
+    SET state = 'scheduled', resumption = :resumption, deferral = NULL, token = NULL, wake_at = NULL
     WHERE {KEY} AND (:token::text IS NULL OR token = :token) RETURNING scope
     """,
     str,

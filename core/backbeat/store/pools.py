@@ -49,5 +49,12 @@ SAVE = Command("""
 DELETE = Statement("DELETE FROM pool WHERE name = :name RETURNING name", str)
 
 HOLDERS = Statement(
-    f"SELECT dag_id || '.' || task_id FROM task_instance WHERE scope = :scope AND {ACTIVE} AND pool = :name", str
+    f"""
+    SELECT dag_id || '.' || task_id FROM task_instance WHERE scope = :scope AND {ACTIVE} AND pool = :name
+    UNION ALL
+    SELECT dag_id || '.' || task_id FROM task_instance
+    WHERE scope = :scope AND state = 'deferred' AND pool = :name
+      AND (SELECT include_deferred FROM pool WHERE name = :name)
+    """,
+    str,
 )

@@ -18,7 +18,8 @@ LAST_INDEX = 2**31 - 1
 
 KEY = "run_pk = :run_pk AND task_id = :task_id AND map_index = :map_index"
 RANGE = "run_pk = :run_pk AND task_id = :task_id AND map_index BETWEEN :first AND :last"
-PARK = "state = 'scheduled', parked_at = now()"
+MEET_SLA = "sla_at = CASE WHEN :state::text NOT IN ('success', 'skipped') THEN sla_at END"
+"""A task that fails still misses its SLA."""
 
 
 class NewTask(Struct, frozen=True):
@@ -139,7 +140,7 @@ CALL_OFF = Statement(
 SETTLE_IF_UNDECIDED = Statement(
     f"""
     UPDATE task_instance
-    SET state = :state, error = :error, start_date = now(), end_date = now(), sla_at = NULL, wake_at = NULL
+    SET state = :state, error = :error, start_date = now(), end_date = now(), {MEET_SLA}, wake_at = NULL
     WHERE {RANGE} AND state = 'none' RETURNING map_index
     """,
     int,
@@ -157,7 +158,7 @@ _LET_GO = """
 # Taking the token away fences the worker, which then stops the process.
 FORCE_STATE = Command(f"""
     UPDATE task_instance
-    SET state = :state, error = :error, token = NULL, sla_at = NULL, wake_at = NULL, {_LET_GO},
+    SET state = :state, error = :error, token = NULL, {MEET_SLA}, wake_at = NULL, {_LET_GO},
         start_date = coalesce(start_date, now()), end_date = now()
     WHERE {RANGE}
 """)
