@@ -9,8 +9,9 @@ from backbeat.client.arguments import Moment, member, moment
 from backbeat.client.history import History
 from backbeat.client.operations import Operations, operation
 from backbeat.engine import assets, edits
-from backbeat.engine.edits import Selection, Touched
+from backbeat.engine.edits import Touched
 from backbeat.engine.engine import require_dag, require_run
+from backbeat.engine.selection import Selection
 from backbeat.engine.transition import transition
 from backbeat.errors import InvalidInputError, NotFoundError
 from backbeat.rules import xcom

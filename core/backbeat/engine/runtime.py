@@ -4,6 +4,7 @@ import msgspec
 
 from backbeat.engine import catalog, edits, triggering
 from backbeat.engine.engine import Engine, require_dag, require_run
+from backbeat.engine.selection import Selection
 from backbeat.engine.transition import transition
 from backbeat.engine.tries import Claim
 from backbeat.engine.vault import VariableRecord, Vault
@@ -115,7 +116,7 @@ class EngineRuntime:
 
     def clear_run(self, dag_id: str, run_id: str) -> None:
         self._require_right_to_edit()
-        self._clear(dag_id, RunQuery(dag_ids=(dag_id,), run_ids=(run_id,)), edits.Selection())
+        self._clear(dag_id, RunQuery(dag_ids=(dag_id,), run_ids=(run_id,)), Selection())
 
     def clear_tasks(
         self,
@@ -128,7 +129,7 @@ class EngineRuntime:
     ) -> int:
         self._require_lease()
         query = RunQuery(dag_ids=(dag_id,), run_ids=run_ids)
-        selection = edits.Selection(
+        selection = Selection(
             task_ids=task_ids, map_indexes=map_indexes, only_failed=only_failed, only_running=only_running
         )
         return len(self._clear(dag_id, query, selection))
@@ -140,7 +141,7 @@ class EngineRuntime:
 
     def set_task_state(self, task: TaskRecord, state: TaskState) -> None:
         query = RunQuery(dag_ids=(task.dag_id,), run_ids=(task.run_id,))
-        selection = edits.Selection(task_ids=(task.task_id,), map_indexes=(task.map_index,))
+        selection = Selection(task_ids=(task.task_id,), map_indexes=(task.map_index,))
         self._require_right_to_edit()
         if state is TaskState.NONE:
             self._clear(task.dag_id, query, selection)
@@ -163,7 +164,7 @@ class EngineRuntime:
     def mask(self, secrets: list[str]) -> None:
         self.masker.add(secrets)
 
-    def _clear(self, dag_id: str, query: RunQuery, selection: edits.Selection) -> list[edits.Touched]:
+    def _clear(self, dag_id: str, query: RunQuery, selection: Selection) -> list[edits.Touched]:
         cleared = edits.clear(self._engine, dag_id, query, selection, dry_run=False, scope=self._scope)
         for each in cleared:
             self._note_edit_of(each.dag_id, each.run_id, each.task_id, each.map_index)
