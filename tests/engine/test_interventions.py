@@ -113,9 +113,9 @@ ALONE = """
 
     @task
     def alone():
-        lock = open(GATES / "lock", "w")
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        hold("alone")
+        with open(GATES / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            hold("alone")
 
     with DAG("{}", schedule=None):
         alone()
