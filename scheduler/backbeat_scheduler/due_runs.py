@@ -108,7 +108,8 @@ class DueRuns:
             if due:
                 new = as_json([triggering.run_for(info, RunType.SCHEDULED) for info in due])
                 tx.send(runs.CREATE, dag_id=dag.dag_id, scope="", ignores_pause=False, backfill_id=None, runs=new)
-                tx.send(runs.MARK_OWED, dag_id=dag.dag_id, dates=[info.interval.start for info in due])
+            for info in due:
+                tx.send(runs.MARK_OWED, dag_id=dag.dag_id, logical_date=info.interval.start)
         # The dates of a catch-up are old by design, so only the latest that is due says how late the scheduler was.
         if due and (coming is None or coming.run_after > dag.now):
             tally.observe(Metric.SCHEDULE_DELAY, (dag.now - due[-1].run_after).total_seconds())

@@ -198,7 +198,7 @@ class Advance:
         task_ids = [task.task_id]
         if task.mapped_group and self.run.clear_number:
             task_ids = [other.task_id for other in self.topology.graph.tasks if other.mapped_group == task.mapped_group]
-        return self.step.tx.one(tasks.ANY_UNDECIDED, run_pk=self.run.id, task_ids=task_ids)
+        return any(self.step.tx.one(tasks.ANY_UNDECIDED, **within(self.run, task_id)) for task_id in task_ids)
 
     def _length(self, source: Pulled) -> int | None:
         where = {"run_pk": self.run.id, "task_id": source.task_id, "key": source.key}

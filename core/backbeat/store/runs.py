@@ -10,7 +10,7 @@ from backbeat.rules.records import RunQuery, RunRecord
 from backbeat.rules.states import RunType
 from backbeat.store.database import Command, Session, Statement
 from backbeat.store.signals import Channel
-from backbeat.store.tables import WAITING_DATE, run
+from backbeat.store.tables import RUN_DATE, run
 
 
 class RunRow(RunRecord, frozen=True):
@@ -58,7 +58,11 @@ SEVERAL = Statement(f"SELECT {COLUMNS} FROM run WHERE id = ANY(:run_pks)", RunRo
 
 NAMED = Statement(f"SELECT {COLUMNS} FROM run WHERE dag_id = :dag_id AND run_id = :run_id", RunRow)
 
-DATED = Statement(f"SELECT {COLUMNS} FROM run WHERE dag_id = :dag_id AND logical_date = :logical_date", RunRow)
+# The test of `dated` adds nothing, but serves the other index by date, should the planner take that.
+DATED = Statement(
+    f"SELECT {COLUMNS} FROM run WHERE dag_id = :dag_id AND logical_date = :logical_date AND dated = :logical_date",
+    RunRow,
+)
 
 # A run whose id or logical date is taken is left out.
 CREATE = Statement(
@@ -76,8 +80,7 @@ CREATE = Statement(
 
 MARK_OWED = Command("""
     UPDATE run SET is_owed = true
-    WHERE dag_id = :dag_id AND logical_date = ANY(:dates::timestamptz[])
-      AND run_type = 'backfill' AND start_date IS NULL
+    WHERE dag_id = :dag_id AND dated = :logical_date AND run_type = 'backfill' AND start_date IS NULL
 """)
 
 LINES = Statement(
@@ -85,7 +88,8 @@ LINES = Statement(
     SELECT line.*, running.*, (
         SELECT dated FROM run
         WHERE scope = :scope AND dag_id = :dag_id AND state = 'queued' AND coalesce(backfill_id, 0) = line.backfill_id
-        ORDER BY {WAITING_DATE} LIMIT 1
+          AND {RUN_DATE} IS NOT NULL
+        ORDER BY {RUN_DATE} LIMIT 1
     ) AS first_waiting
     FROM (
         SELECT 0::bigint, 0, false
@@ -124,16 +128,16 @@ def _start_waiting(order: str, condition: str = "true") -> Statement[RunRow]:
 
 START_OLDEST = _start_waiting("run_after, id")
 START_NEWEST = _start_waiting("run_after DESC, id DESC")
-START_EARLIER = _start_waiting(WAITING_DATE, f"{WAITING_DATE} < :before")
+START_EARLIER = _start_waiting(RUN_DATE, f"{RUN_DATE} < :before")
 
 # A running run whose unfinished tasks are all undecided can only be waiting for the past. A null `line` means any.
 LATEST_STALLED = Statement(
     f"""
     SELECT {COLUMNS} FROM run
-    WHERE scope = :scope AND dag_id = :dag_id AND state = 'running' AND dated > :after
+    WHERE scope = :scope AND dag_id = :dag_id AND state = 'running' AND {RUN_DATE} > :after
       AND (:line::bigint IS NULL OR coalesce(backfill_id, 0) = :line)
       AND (SELECT bool_and(state = 'none') FROM task_instance WHERE run_pk = run.id AND state <> ALL(:finished))
-    ORDER BY dated DESC LIMIT 1
+    ORDER BY {RUN_DATE} DESC LIMIT 1
     """,
     RunRow,
 )

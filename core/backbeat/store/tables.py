@@ -40,8 +40,8 @@ def _one_of(states: Any) -> str:
 PHASE = f"(CASE WHEN {_one_of(FINISHED_TASK_STATES)} THEN state ELSE 'none' END)"
 """A task's state as trigger rules see it: every unfinished state is one."""
 
-WAITING_DATE = "coalesce(logical_date, run_after)"
-"""A run's `dated`, spelled out so that the planner cannot look for a queued run by walking a DAG's whole history."""
+RUN_DATE = "coalesce(logical_date, run_after)"
+"""A run's `dated`, spelled out so that the planner cannot look for an unfinished run in a DAG's whole history."""
 
 
 def _task_key() -> list[Any]:
@@ -186,13 +186,14 @@ run = Table(
         "id",
         postgresql_where=text("state = 'queued'"),
     ),
+    # The second half of its predicate is always true: it keeps the planner from taking this index for `run_waiting`.
     Index(
         "run_waiting_by_date",
         "scope",
         "dag_id",
         text("coalesce(backfill_id, 0)"),
-        text(WAITING_DATE),
-        postgresql_where=text("state = 'queued'"),
+        text(RUN_DATE),
+        postgresql_where=text(f"state = 'queued' AND {RUN_DATE} IS NOT NULL"),
     ),
     Index("run_active", "scope", "dag_id", postgresql_where=text("state = 'running'")),
     # Without it, removing one unused version would read every run.

@@ -101,10 +101,7 @@ INSTANCES = Statement(f"SELECT task_id, map_index, state FROM task_instance WHER
 
 OF_RUN = Statement("SELECT task_id, map_index, state FROM task_instance WHERE run_pk = :run_pk", Instance)
 
-ANY_UNDECIDED = Statement(
-    "SELECT EXISTS (SELECT FROM task_instance WHERE run_pk = :run_pk AND task_id = ANY(:task_ids) AND state = 'none')",
-    bool,
-)
+ANY_UNDECIDED = Statement(f"SELECT EXISTS (SELECT FROM task_instance WHERE {RANGE} AND state = 'none')", bool)
 
 SKIPPERS = Statement(
     """

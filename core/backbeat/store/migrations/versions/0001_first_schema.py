@@ -283,7 +283,7 @@ def upgrade() -> None:
             sa.literal_column("coalesce(logical_date, run_after)"),
         ],
         unique=False,
-        postgresql_where=sa.text("state = 'queued'"),
+        postgresql_where=sa.text("state = 'queued' AND coalesce(logical_date, run_after) IS NOT NULL"),
     )
     op.create_table(
         "asset_delivery",
