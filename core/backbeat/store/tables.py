@@ -153,7 +153,7 @@ run = Table(
     Column("logical_date", Time),
     Column("data_interval_start", Time),
     Column("data_interval_end", Time),
-    Column("dated", Time, sa.Computed("coalesce(logical_date, run_after)", persisted=True), nullable=False),
+    Column("dated", Time, sa.Computed(RUN_DATE, persisted=True), nullable=False),
     _required("conf", JSON, default="'{}'"),
     _required("queued_at", Time, default="now()"),
     Column("start_date", Time),
