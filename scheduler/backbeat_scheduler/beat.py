@@ -33,6 +33,8 @@ LONGEST_SLEEP = 5.0
 
 SHORTEST_SLEEP = 0.002
 
+SIGNAL_SECONDS = 1.0
+
 
 class Beat:
     """With a `scope`, it neither parses nor makes runs: it only serves the runs of one command."""
@@ -73,7 +75,7 @@ class Beat:
 
         # Every transaction is safe to cut short, so there is nothing to finish first.
         with tally.saved_to(self._engine.database):
-            signals.get()
+            _await_signal(signals)
             self._stop.set()
             vitals.serving = False
         # A beat that is under way would bring its row back.
@@ -109,3 +111,11 @@ class Beat:
         deadlines.enforce(self._engine, self._scope, due)
         sleep = math.inf if due.seconds_to_next is None else due.seconds_to_next
         return 0 if made_runs else max(sleep, SHORTEST_SLEEP)
+
+
+def _await_signal(signals: queue.SimpleQueue[int]) -> None:
+    """A signal that lands on another thread, or just before the wait, is handled only when this thread next wakes."""
+    while True:
+        with contextlib.suppress(queue.Empty):
+            signals.get(timeout=SIGNAL_SECONDS)
+            return

@@ -1,8 +1,12 @@
 """The folder, and the runs that schedules ask for."""
 
+import os
+import signal
+import sys
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
+import psutil
 import pytest
 
 from backbeat.errors import ConflictError
@@ -66,6 +70,18 @@ def test_without_catch_up_only_the_latest_interval_runs_and_once_means_once(clus
     assert (latest.logical_date.year, once.logical_date.year) == (datetime.now(UTC).year - 1, 2020)
     assert cluster.client.dag("latest").next_run.interval.start.year == datetime.now(UTC).year
     assert cluster.client.dag("once").next_run is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there can a signal be aimed at one thread.")
+def test_a_term_that_does_not_wake_the_main_thread_stops_the_scheduler(cluster):
+    with cluster.start_scheduler() as scheduler:
+        scheduler.wait_for("The scheduler is running")
+        cluster.sync()
+        first_other = min(thread.id for thread in psutil.Process(scheduler.pid).threads() if thread.id != scheduler.pid)
+
+        os.kill(first_other, signal.SIGTERM)
+
+        assert scheduler.wait() == 0
 
 
 def test_a_run_waits_for_its_time(cluster):
