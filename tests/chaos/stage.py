@@ -110,6 +110,17 @@ class Stage(Cluster):
             cursor.execute(sql)
             return cursor.fetchall() if cursor.description else None
 
+    @contextlib.contextmanager
+    def without_renewals(self):
+        """A busy worker can neither renew its leases nor record its running tasks, and can still take new work."""
+        self.wait_until_up()
+        with contextlib.closing(psycopg2.connect(self.postgres.url)) as connection:
+            connection.cursor().execute("SELECT FROM service WHERE kind = 'worker' FOR UPDATE")
+            connection.cursor().execute("SELECT FROM task_instance WHERE state = 'running' FOR UPDATE")
+            self.broker.execute_command("ACL SETUSER default -set")
+            yield
+            self.broker.execute_command("ACL SETUSER default +set")
+
     def descendants(self):
         """What the services have started and is still running, even if its parent is not."""
         services = {program.pid for program in self.programs}

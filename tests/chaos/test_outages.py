@@ -184,6 +184,31 @@ def test_without_either_store_a_task_is_stopped_and_retried_and_a_deferred_one_l
         assert [each.state for each in deferring.tries("wait")] == ["success"]
 
 
+def test_an_outage_is_not_held_against_what_starts_before_the_first_renewal_after_it(hasty_stage, gates):
+    stage = hasty_stage
+    stage.add(
+        gates.source("""
+        with DAG("late", schedule=None):
+            gate("late")
+        with DAG("alerting", schedule=None, on_failure_callback=lambda context: hold("alert")):
+            gate("unserved", queue="nobody")
+        """)
+    )
+    pid = start_two_steps(stage, gates).xcoms("first")["pid"]
+    doomed = stage.client.trigger("alerting")
+    # In a real outage, no scheduler would be there to give tries up either.
+    stage.schedulers[0].stop()
+    with stage.without_renewals():
+        until(lambda: not is_alive(pid))
+        late = stage.client.trigger("late")
+        stage.client.mark("alerting", "failed", run_id=doomed.run_id)
+        until(lambda: states(late) == {"late": "running"})
+        time.sleep(stage.settings.lease_seconds)
+    gates.open()
+    assert late.wait(PATIENCE).state == "success"
+    until(lambda: "end alert" in gates.ledger)
+
+
 def test_a_laptop_that_sleeps_loses_no_try(stage, gates):
     """To its processes, a sleep is a jump of the servers' clocks: every lease has run out, with no time gone by."""
     run = start_two_steps(stage, gates)

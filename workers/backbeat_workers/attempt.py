@@ -110,6 +110,7 @@ class Attempt:
 
     def _start(self) -> Supervision:
         worker, details = self._worker, self._claim.details
+        worker.patiently(worker.leases.catch_up)
         runtime = worker.patient(self._runtime)
         job = wire.RunTry(details.filepath, tries.assignment(worker.engine, self._claim))
         if details.task.try_number > 1:

@@ -40,6 +40,7 @@ def _run(worker: Worker, taken: callbacks.Taken) -> None:
 
     runtime = EngineRuntime(worker.engine)
     log = LogBuffer(runtime.masker, worker.patiently(size), worker.settings.max_log_bytes, store)
+    worker.patiently(worker.leases.catch_up)
     with worker.launcher.fresh(worker.launcher.profiles[taken.filepath]) as process:
         process.runtime, process.output = worker.patient(runtime), log.write
         supervision = Supervision(worker, process, taken.filepath, log)

@@ -56,6 +56,11 @@ class Leases:
     def is_still_held(self, token: str) -> bool:
         return token in self._still_held({token: self._held[token]})
 
+    def catch_up(self) -> None:
+        """Call it before starting user code, which would be killed for the renewals that an outage has made us miss."""
+        if self._launcher.since_renewal > 2 * self._presence.interval:
+            self._renew_in_postgres()
+
     @contextlib.contextmanager
     def kept(self) -> Iterator[None]:
         stop = threading.Event()
@@ -73,14 +78,17 @@ class Leases:
         now = time.monotonic()
         held = self._held.copy()
         if now >= self._next_renewal:
-            with self._database.session() as session:
-                self._presence.beat(session)
-                session.send(claims.RENEW, lease=self._seconds, **_columns(held))
+            self._renew_in_postgres()
             self._next_renewal = now + self._presence.interval
-            self._let_tasks_live()
         if established := {token: each for token, each in held.items() if now - each.since > CHECK_SECONDS}:
             for token in established.keys() - self._still_held(established):
                 established[token].on_loss()
+
+    def _renew_in_postgres(self) -> None:
+        with self._database.session() as session:
+            self._presence.beat(session)
+            session.send(claims.RENEW, lease=self._seconds, **_columns(self._held.copy()))
+        self._let_tasks_live()
 
     def _still_held(self, held: dict[str, _Held]) -> list[str]:
         with self._database.session() as session:
@@ -91,8 +99,9 @@ class Leases:
         self._let_tasks_live()
 
     def _let_tasks_live(self) -> None:
-        self._launcher.renew()
+        # The launcher last, as `catch_up` goes by it.
         self._guard.renew()
+        self._launcher.renew()
 
 
 def _columns(held: dict[str, _Held]) -> dict[str, list[object]]:

@@ -66,7 +66,10 @@ def _guard(worker: int, lease: float, grace: float) -> None:
     is_busy = True
     while True:
         if not select.select([0], [], [], lease + grace)[0]:
-            kill(worker, set(find(worker).values()))
+            tasks = set(find(worker).values())
+            # A renewal that has come since may have been followed by a new task, which would be among these.
+            if not select.select([0], [], [], 0)[0]:
+                kill(worker, tasks)
         elif heard := os.read(0, 4096):
             is_busy = (is_busy or RENEW_AND_SWEEP in heard) and _sweep(worker)
         else:

@@ -91,8 +91,12 @@ class Launcher:
         return wire.Loaded(error=f"{what}: Still loading after {self._settings.parse_timeout:g} s.")
 
     @property
+    def since_renewal(self) -> float:
+        return time.monotonic() - self._renewed_at
+
+    @property
     def has_lapsed(self) -> bool:
-        return time.monotonic() - self._renewed_at >= self._lease
+        return self.since_renewal >= self._lease
 
     def renew(self) -> None:
         self._renewed_at = time.monotonic()
