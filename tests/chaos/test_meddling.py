@@ -18,7 +18,8 @@ _UNFINISHED = "task.state NOT IN ('success', 'failed', 'skipped', 'upstream_fail
 _TASKS = "SELECT run.dag_id, run_id, task_id, task.state FROM run JOIN task_instance AS task ON run_pk = run.id"
 _OPEN_RUNS = "SELECT id FROM run WHERE end_date IS NULL"
 _OUTDATED_RUNS = """
-    SELECT dag_id, run_id FROM run JOIN dag USING (dag_id) WHERE state = 'running' AND run.version_id <> dag.version_id
+    SELECT dag_id, run_id FROM run JOIN dag USING (dag_id)
+    WHERE (state = 'running' OR state = 'queued' AND stepped_back) AND run.version_id <> dag.version_id
 """
 
 NEVER = {
@@ -111,7 +112,7 @@ def test_runs_survive_what_people_do_to_them(tmp_path, report):
 
         mood.unlink()
         let_go(client)
-        # A run that is going keeps its old graph, and a clear would not give it the new one.
+        # A run that is going keeps its old graph, also one that has made way for another and resumes before its clear.
         for dag_id, run_id in stage.query(_OUTDATED_RUNS):
             client.mark_run(dag_id, run_id, "failed")
         for dag_id in DAG_IDS:
