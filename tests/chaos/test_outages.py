@@ -184,6 +184,31 @@ def test_without_either_store_a_task_is_stopped_and_retried_and_a_deferred_one_l
         assert [each.state for each in deferring.tries("wait")] == ["success"]
 
 
+def test_tasks_that_end_without_either_store_have_their_callbacks_run_afterwards(hasty_stage, gates):
+    stage = hasty_stage
+    stage.add(
+        gates.source("""
+        def alert(context):
+            note(f"{context['ti'].task_id} is {context['ti'].state}, error: {'exception' in context}")
+
+        with DAG("alerting", schedule=None):
+            gate("stopped", on_failure_callback=alert)
+            gate("done", on_success_callback=alert)
+        """)
+    )
+    worker = stage.start_worker()
+    run = stage.client.trigger("alerting")
+    gates.wait_for("stopped", "done")
+    with stage.redis.killed(), stage.postgres.killed():
+        gates.open("done")
+        time.sleep(stage.settings.lease_seconds + 2)
+    assert run.wait(PATIENCE).state == "failed"
+    alerts = ["done is success, error: False", "stopped is failed, error: True"]
+    until(lambda: set(alerts) <= set(gates.ledger))
+    worker.stop()
+    assert sorted(event for event in gates.ledger if " is " in event) == alerts
+
+
 def test_an_outage_is_not_held_against_what_starts_before_the_first_renewal_after_it(hasty_stage, gates):
     stage = hasty_stage
     stage.add(

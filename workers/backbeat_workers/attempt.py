@@ -10,6 +10,7 @@ import msgspec
 from backbeat.engine import edits, tries
 from backbeat.engine.engine import Engine
 from backbeat.engine.runtime import EngineRuntime
+from backbeat.engine.transition import transition
 from backbeat.errors import BackbeatError, ConflictError, InvalidInputError, UnavailableError
 from backbeat.forks import wire
 from backbeat.forks.process import Process
@@ -17,6 +18,7 @@ from backbeat.rules.graph import TaskKey
 from backbeat.rules.states import TaskState
 from backbeat.rules.work import Ending, Outcome
 from backbeat.store import claims
+from backbeat.store.receipts import exactly_once
 from backbeat_workers.log_buffer import CHUNK_BYTES, LogBuffer
 from backbeat_workers.supervision import Supervision
 from backbeat_workers.worker import Worker
@@ -99,10 +101,20 @@ class Attempt:
         assert self._process and self._supervision
         if state is None and self._worker.patiently(self._was_marked_failed):
             state = TaskState.FAILED
-        if state not in (None, TaskState.NONE):
+        if state is None or state is TaskState.NONE:
+            return
+        if self._process.has_died():
+            # As it does if the outcome had to wait out an outage of both stores.
+            exactly_once(lambda: self._hand_on_callbacks(state), self._worker.patiently)
+        else:
             self._runtime.ended_as = state
             self._process.send(wire.Answer(wire.raw(state)))
             self._supervision.see_callbacks_out()
+
+    def _hand_on_callbacks(self, state: TaskState) -> None:
+        assert self._outcome is not None
+        with transition(self._worker.engine, self._claim.details.run.dag_id) as step:
+            tries.call_back(step, self._claim, self._outcome, state)
 
     def _record(self, outcome: Outcome, notes: tries.Notes, died: bool, carried: Container[TaskKey]) -> tries.Recorded:
         engine, claim = self._worker.engine, self._claim

@@ -177,8 +177,7 @@ def _follow_up(step: Step, claim: Claim, outcome: Outcome, state: TaskState, die
     run, map_index = claim.details.run, claim.key.map_index
     step.free_slots(run, claim.spec)
     if died and claim.spec.alerts_on_failure:
-        task = msgspec.structs.replace(claim.details.task, state=state, error=outcome.error)
-        step.call_back(CallbackJob("task_died", run, (task,), outcome.error or ""), run)
+        call_back(step, claim, outcome, state)
     if state is TaskState.FAILED and step.dag.spec.fail_fast:
         why = f"Stopped because {claim.spec.task_id} failed and the DAG has fail_fast."
         lifecycle.halt(step, run, why, under_way=TaskState.FAILED, spare_teardowns=True)
@@ -191,6 +190,12 @@ def _follow_up(step: Step, claim: Claim, outcome: Outcome, state: TaskState, die
         if state is TaskState.SUCCESS:
             for update in outcome.assets:
                 assets.emit(step.tx, update, claim.details.task)
+
+
+def call_back(step: Step, claim: Claim, outcome: Outcome, state: TaskState) -> None:
+    """Have another process run the callbacks of a try whose own has died."""
+    run, task = claim.details.run, msgspec.structs.replace(claim.details.task, state=state, error=outcome.error)
+    step.call_back(CallbackJob("task_died", run, (task,), outcome.error or ""), run)
 
 
 def resume(step: Step, deferred: deferrals.Deferred, resumption: Resumption) -> None:

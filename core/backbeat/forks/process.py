@@ -58,14 +58,11 @@ class Process:
 
     def await_start(self) -> bool:
         """False if it never came up, or has died while it waited for work."""
-        try:
-            started = self.wait(STARTUP_SECONDS)
-            if not isinstance(started, wire.Started):
-                return False
-            self.pid = started.pid
-            return self.wait(0) is None
-        except Died:
-            return False
+        with contextlib.suppress(Died):
+            if isinstance(started := self.wait(STARTUP_SECONDS), wire.Started):
+                self.pid = started.pid
+                return not self.has_died()
+        return False
 
     def send(self, message: wire.Message, *fds: int) -> None:
         """A death shows at the next `wait`."""
@@ -88,6 +85,13 @@ class Process:
                 else:
                     self._read_reports()
             timeout = min(deadline - time.monotonic(), timeout or -1)
+
+    def has_died(self) -> bool:
+        """For one that is waiting to hear from us."""
+        with contextlib.suppress(Died):
+            self.wait(0)
+            return False
+        return True
 
     def drain_output(self) -> None:
         """Take what it has written so far. A pipe holds only so much, whatever is still being written to it."""

@@ -90,8 +90,8 @@ class CallbackJob(Struct, frozen=True, omit_defaults=True):
     """User code that belongs to no live try.
 
     `success` and `failure` are the DAG's callbacks, and `tasks` holds the task that the context is built for.
-    `task_died` is the failure or retry callbacks and e-mail of the one task in `tasks`, by the state that it has
-    there. For `sla_miss`, `tasks` are the late ones.
+    `task_died` is the callbacks and e-mail of the one task in `tasks`, by the state that it has there. For
+    `sla_miss`, `tasks` are the late ones.
     """
 
     kind: Literal["success", "failure", "sla_miss", "task_died"]

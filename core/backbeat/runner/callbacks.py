@@ -70,7 +70,7 @@ def run_callback(dag: DAG, job: CallbackJob) -> None:
     instances = [TaskInstance(record, run) for record in job.tasks if dag.has_task(record.task_id)]
     if job.kind == "task_died":
         for ti in instances:
-            alert(ti, AirflowException(job.reason))
+            alert(ti, AirflowException(job.reason) if job.reason else None)
     elif job.kind == "sla_miss":
         _report_sla_miss(dag, run, instances)
     else:
