@@ -37,6 +37,21 @@ def test_a_limit_on_tasks_is_filled_and_never_passed(cluster, gates, limit, on_d
     assert (count(runs, "success"), gates.most_at_once) == (10, at_once)
 
 
+def test_a_limit_that_is_added_to_a_task_counts_the_instances_that_are_running_already(cluster, gates):
+    source = """with DAG("limited_late", schedule=None): gate("a", max_active_tis_per_dag={})"""
+    cluster.add(gates.source(source.format(None)), "limited_late")
+    early = cluster.client.trigger("limited_late")
+    gates.wait_for("a")
+    cluster.add(gates.source(source.format(1)), "limited_late")
+
+    late = cluster.client.trigger("limited_late")
+
+    assert "held by max_active_tis_per_dag=1" in late.why("a")
+    gates.open()
+    cluster.client.wait([early, late], timeout=PATIENCE)
+    assert gates.most_at_once == 1
+
+
 def test_a_pool_goes_by_priority_across_dags_and_holds_back_no_other_task(cluster, gates):
     cluster.add(
         gates.source("""

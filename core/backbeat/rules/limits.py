@@ -54,7 +54,7 @@ class Room:
         self._active: Counter[tuple[str | int, str]] = Counter()
 
     def add_dag(self, dag_id: str, free: int, limited: Iterable[tuple[int, str]]) -> None:
-        """`limited` has the run and id of each active task that has a limit of its own."""
+        """`limited` has the run and id of each active instance of a task that is parked under its own limit."""
         self._dags[dag_id] = free
         for run_pk, task_id in limited:
             self._active.update([(dag_id, task_id), (run_pk, task_id)])

@@ -28,19 +28,21 @@ class Head(Struct, frozen=True):
 
 
 # The recursion hops from lane to lane along the index, so its cost does not depend on how many tasks are parked.
+# The limits are those of the parked tasks: an active one may have started before its task was given one.
 LOT = Statement(
     f"""
     WITH RECURSIVE lanes AS (
-        (SELECT lane, pool, task_limit, run_limit, ignores_pause FROM {_PARKED} AND dag_id = :dag_id
+        (SELECT lane, task_id, pool, task_limit, run_limit, ignores_pause FROM {_PARKED} AND dag_id = :dag_id
          ORDER BY lane LIMIT 1)
         UNION ALL
         SELECT next.* FROM lanes, LATERAL (
-            SELECT lane, pool, task_limit, run_limit, ignores_pause FROM {_PARKED} AND dag_id = :dag_id
+            SELECT lane, task_id, pool, task_limit, run_limit, ignores_pause FROM {_PARKED} AND dag_id = :dag_id
             AND lane > lanes.lane ORDER BY lane LIMIT 1
         ) AS next
     ), active AS MATERIALIZED (
-        SELECT count(*), json_agg(json_build_array(run_pk, task_id))
-                         FILTER (WHERE task_limit IS NOT NULL OR run_limit IS NOT NULL) AS limited
+        SELECT count(*), json_agg(json_build_array(run_pk, task_id)) FILTER (WHERE task_id = ANY(ARRAY(
+            SELECT task_id FROM lanes WHERE task_limit IS NOT NULL OR run_limit IS NOT NULL
+        ))) AS limited
         FROM task_instance WHERE scope = :scope AND dag_id = :dag_id AND {ACTIVE}
     )
     SELECT max_active_tasks - active.count AS free, coalesce(active.limited, '[]') AS limited,
