@@ -1,8 +1,13 @@
 """`backbeat tasks`, and the operation behind `tasks test`."""
 
+import re
+import time
+
 import pytest
 
 from tests.support.gates import Gates
+from tests.support.processes import is_alive
+from tests.support.wait import until
 
 SOURCE = """
 import os
@@ -92,6 +97,33 @@ def test_a_task_reads_the_xcoms_of_an_existing_run(client):
 
 def test_a_process_that_exits_is_a_failure(client):
     assert "exited with code 3" in try_out(client, "vanish")[0].error
+
+
+def test_a_large_result_counts_though_its_process_ends_while_the_output_is_held_up(cluster, tmp_path):
+    gates = Gates(tmp_path / "gates")
+    cluster.add(
+        gates.source("""
+        @task
+        def brief():
+            print("pid", os.getpid(), flush=True)
+            hold("brief")
+            return "x" * 40_000
+
+        with DAG("read_slowly", schedule=None):
+            brief()
+        """)
+    )
+    printed = bytearray()
+
+    def read_slowly(data):
+        printed.extend(data)
+        if pid := re.search(rb"pid (\d+)\n", printed):
+            gates.open()
+            until(lambda: not is_alive(int(pid[1])))
+            time.sleep(0.2)  # The length of the hold-up, which must outlast one wait for the process.
+
+    outcome = cluster.client.test_task("read_slowly", "brief", output=read_slowly)
+    assert (outcome.ending, outcome.error) == ("success", None)
 
 
 @pytest.mark.parametrize(("task_id", "word", "times"), [("defer", "woken", 1), ("sense", "looked", 2)])

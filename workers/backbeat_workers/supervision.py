@@ -55,10 +55,7 @@ class Supervision:
     def next_report(self, on_tick: Callable[[], object] = lambda: None) -> wire.Report | str:
         """A report, or a sentence on how the process ended."""
         try:
-            while (report := self._process.wait(TICK_SECONDS)) is None:
-                # A child that it forked may keep its socket open after it has died.
-                if self._process.exit_code() is not None:
-                    return self._process.wait(0) or self._ended()
+            while (report := self._process.watch(TICK_SECONDS)) is None:
                 self._enforce_limits()
                 self._log.flush()
                 on_tick()

@@ -144,14 +144,12 @@ class TaskTest:
             process.send(wire.RunTry(self._filepath, assignment, render_only))
             with contextlib.suppress(Died):
                 while outcome is None or outcome.callbacks_follow:
-                    match process.wait(_TICK_SECONDS):
+                    match process.watch(_TICK_SECONDS):
                         case wire.Loaded(error=str(error)):
                             raise BackbeatError(error)
                         case wire.Finished() as finished:
                             outcome = finished.outcome
                             process.send(wire.Answer(wire.raw(_STATES.get(outcome.ending, TaskState.FAILED))))
-                        case None if process.exit_code() is not None:
-                            break
             return outcome or Outcome(Ending.FAILED, error=f"Its process {process.describe_death()}.")
 
     def _await(self, deferral: Deferral) -> Resumption:

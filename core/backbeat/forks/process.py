@@ -86,6 +86,15 @@ class Process:
                     self._read_reports()
             timeout = min(deadline - time.monotonic(), timeout or -1)
 
+    def watch(self, timeout: float) -> wire.Report | None:
+        """Like `wait`, but notices its death even if a child that it forked keeps its socket open."""
+        if (report := self.wait(timeout)) is None and self.exit_code() is not None:
+            # It may have reported just before it ended, and more than one read takes in.
+            while (report := self.wait(0)) is None:
+                if self._channel.socket.fileno() not in dict(self._poller.poll(0)):
+                    raise Died
+        return report
+
     def has_died(self) -> bool:
         """For one that is waiting to hear from us."""
         with contextlib.suppress(Died):
